@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: help install demo test lint bench
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-8s %s\n", $$1, $$2}' Makefile
+
+install: .venv/.installed ## Make .venv and install mutoscope into it
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --editable '.[dev]'
+	@touch $@
+
+demo: install ## Train a small SVGAN and write a GIF; DATA=folder uses your videos
+	@$(BIN)/mutoscope fit -c svgan/quick $(if $(DATA),--data.root "$$DATA")
+
+test: install ## Run the tests
+	$(BIN)/python -m pytest
+
+lint: install ## Run ruff, mypy and import-linter
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install ## Time mutoscope beside the plain baseline; ARGS=--help lists the options
+	$(BIN)/python benchmarks/speed.py $(ARGS)

@@ -1,0 +1,23 @@
+"""Self-supervised video learning as PyTorch Lightning modules and a CLI."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mutoscope.data import ClipDataModule as ClipDataModule
+    from mutoscope.media import read_video as read_video
+    from mutoscope.modules import SVGANModule as SVGANModule
+
+# Imported on first use: torch and lightning take seconds, and `mutoscope --help` needs neither.
+_HOMES = {
+    "ClipDataModule": "data",
+    "SVGANModule": "modules",
+    "read_video": "media",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mutoscope' has no attribute {name!r}")
+    return getattr(import_module(f"mutoscope.{_HOMES[name]}"), name)

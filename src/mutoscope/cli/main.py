@@ -1,0 +1,47 @@
+"""The entry point: finds the command, and turns a user's mistake into one message."""
+
+import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
+from importlib import import_module
+
+from mutoscope.console import console
+from mutoscope.errors import UserError
+
+# Each command's module under `mutoscope.cli`, and its line in the help.
+COMMANDS = {
+    "fit": ("trainer", "Train a model, or go on training one"),
+    "validate": ("trainer", "Score a run on the clips that chose its best checkpoint"),
+    "test": ("trainer", "Score a run on fresh clips"),
+    "presets": ("presets", "List the presets"),
+    "prepare": ("prepare", "Decode a folder of videos into the cache, and report on it"),
+    "sample": ("sample", "Write generated clips as a GIF, an MP4 or lossless files"),
+    "score": ("score", "FVD and IS of generated videos against real ones"),
+    "export": ("export", "Save a run's generator as safetensors and JSON"),
+}
+
+
+def usage() -> str:
+    lines = "\n".join(f"  {name:10}{summary}" for name, (_, summary) in COMMANDS.items())
+    return f"usage: mutoscope COMMAND [options]\n\n{lines}\n\nmutoscope COMMAND --help shows a command's options."
+
+
+def dispatch(command: str, arguments: list[str]) -> None:
+    if command in ("-h", "--help"):
+        print(usage())
+    elif command in COMMANDS:
+        import_module(f"mutoscope.cli.{COMMANDS[command][0]}").main(command, arguments)
+    else:
+        near = get_close_matches(command, COMMANDS, 1)
+        raise UserError(f"{command!r} is not a command. " + (f"Did you mean {near[0]}?" if near else usage()))
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        dispatch(command, arguments)
+    except (UserError, OSError) as error:
+        console.print(f"error: {error}")
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)

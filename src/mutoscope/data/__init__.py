@@ -1,0 +1,1 @@
+"""Datamodules, dataset indexes and the frame cache."""

@@ -1,0 +1,27 @@
+"""Where the cache lies, and how a file is replaced without ever being half written."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+
+def cache_root() -> Path:
+    """The folder of everything that can be computed again. `MUTOSCOPE_CACHE` moves it."""
+    return Path(os.environ.get("MUTOSCOPE_CACHE") or user_cache_path("mutoscope")).expanduser()
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Give a path to write to, which becomes `target` if the block ends well and is removed if it doesn't."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Beside the target, because a rename is atomic only within one filesystem.
+    partial = target.with_name(f".{target.stem}.{secrets.token_hex(4)}.partial{target.suffix}")
+    try:
+        yield partial
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

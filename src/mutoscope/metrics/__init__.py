@@ -1,0 +1,1 @@
+"""Metrics that work alone, in any project."""

@@ -1,0 +1,1 @@
+"""Presets, run folders and callbacks."""

@@ -1,0 +1,1 @@
+"""Batched augmentation, with one random draw a sample."""
