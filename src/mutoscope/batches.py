@@ -1,9 +1,22 @@
 """Typed batches, and the two forms of pixels: uint8 while they travel, float in [0, 1] at every public boundary."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
+
+
+Crop = Literal["centre", "stretch", "face"]
+
+
+class ClipFormat(NamedTuple):
+    """How clips are cut from videos. A checkpoint records it, so that real clips can be cut the same way later."""
+
+    size: int
+    frames: int
+    strides: tuple[int, ...]
+    """Each clip takes every n-th frame, with n drawn from these."""
+    crop: Crop
 
 
 class ScoringBatch(NamedTuple):
