@@ -1,1 +1,5 @@
 """The LightningModules."""
+
+from mutoscope.modules.svgan import SVGANModule
+
+__all__ = ["SVGANModule"]

@@ -1,1 +1,18 @@
 """Networks, in plain torch."""
+
+from mutoscope.nets.discriminator import Discriminator
+from mutoscope.nets.g3an import G3ANGenerator, G3ANImageDiscriminator, G3ANVideoDiscriminator
+from mutoscope.nets.generator import VideoGenerator, generate
+from mutoscope.nets.mocogan import MoCoGANGenerator, MoCoGANImageDiscriminator, MoCoGANVideoDiscriminator
+
+__all__ = [
+    "Discriminator",
+    "G3ANGenerator",
+    "G3ANImageDiscriminator",
+    "G3ANVideoDiscriminator",
+    "MoCoGANGenerator",
+    "MoCoGANImageDiscriminator",
+    "MoCoGANVideoDiscriminator",
+    "VideoGenerator",
+    "generate",
+]

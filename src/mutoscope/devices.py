@@ -1,0 +1,32 @@
+"""Choosing a device, and getting its speed."""
+
+import ctypes
+import platform
+
+import torch
+
+from mutoscope.errors import UserError
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    """The device that `name` means: `cpu`, `cuda`, `cuda:1`, `mps`, or `auto` for an accelerator if there is one."""
+    if name == "auto":
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise UserError(f"Device {name!r} can't be used: {str(error).splitlines()[0]}. Try cpu or auto.") from error
+
+
+def keep_freed_memory() -> None:
+    """Have this process reuse the memory of freed tensors, as CUDA's allocator does.
+
+    glibc hands each large block back to the kernel, which must then zero fresh pages for the next tensor. That
+    makes writing a tensor up to eight times slower.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)

@@ -1,0 +1,45 @@
+"""What every module shares: steps that repeat exactly, averaged logs, and a versioned checkpoint."""
+
+import math
+from typing import Any
+
+import torch
+from lightning import LightningModule
+from torch import Tensor
+
+from mutoscope.checkpoints import FORMAT, SECTION, section_of
+from mutoscope.errors import UserError
+from mutoscope.seeds import derive_seed
+
+
+class StepModule(LightningModule):
+    """A module that counts in steps. Each step's random numbers depend only on the seed, the rank and the step."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seed = torch.initial_seed()
+        self._window: list[Tensor] = []
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        torch.manual_seed(derive_seed(self.seed, "step", self.global_rank, self.global_step))
+
+    def report(self, figures: dict[str, Tensor]) -> None:
+        """Log means over `log_every_n_steps`. One batch's are noisy, and reading them makes a GPU wait."""
+        self._window.append(torch.stack(list(figures.values())).detach())
+        if self.global_step == self.trainer.max_steps:
+            self.trainer.should_stop = True  # has Lightning log and validate the last step too
+        if self.trainer.should_stop or self.global_step % max(self.trainer.log_every_n_steps, 1) == 0:
+            window, self._window = torch.stack(self._window), []
+            means = dict(zip(figures, self.trainer.strategy.reduce(window.mean(0)).tolist(), strict=True))
+            if broken := [name for name, mean in means.items() if not math.isfinite(mean)]:
+                raise UserError(
+                    f"{broken[0]} is no longer finite by step {self.global_step}. "
+                    "Start a new run with a lower learning rate or a higher precision."
+                )
+            self.log_dict(means, prog_bar=True)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[SECTION] = {"format": FORMAT, "seed": self.seed}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.seed = section_of(checkpoint, "This checkpoint")["seed"]

@@ -1,0 +1,49 @@
+"""Replaying a training step as one CUDA graph."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from mutoscope.errors import UserError
+
+Step = Callable[[Tensor], dict[str, Tensor]]
+# Optimizer state, cuDNN's choices and compiled kernels must all exist before the recording.
+EAGER_STEPS = 3
+
+
+class GraphedStep:
+    """Runs `step` a few times, records its kernels, and from then on replays them.
+
+    A GAN's step is over a thousand small kernels, and Python takes longer to launch them than the GPU to run them.
+    `step` must not read from the GPU or branch on data. Its results are overwritten by the next call.
+    """
+
+    def __init__(self, step: Step) -> None:
+        self.step, self.calls = step, 0
+        self.stream, self.graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+
+    def __call__(self, batch: Tensor) -> dict[str, Tensor]:
+        self.calls += 1
+        if self.calls <= EAGER_STEPS:
+            return self._warm_up(batch)
+        if self.calls == EAGER_STEPS + 1:
+            self.batch = batch.clone()
+            # Thread-local, because a loader's thread may pin memory meanwhile.
+            with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
+                self.results = self.step(self.batch)
+        if batch.shape != self.batch.shape:
+            raise UserError(
+                f"A batch of {len(batch)} follows batches of {len(self.batch)}, which a CUDA graph can't replay. "
+                "Give the loader drop_last=True, or set cuda_graph to false."
+            )
+        self.batch.copy_(batch)
+        self.graph.replay()
+        return self.results
+
+    def _warm_up(self, batch: Tensor) -> dict[str, Tensor]:
+        self.stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self.stream):
+            results = self.step(batch)
+        torch.cuda.current_stream().wait_stream(self.stream)
+        return results

@@ -1,0 +1,147 @@
+"""Running a GAN under Lightning: optimizers, step counting, many processes and the GPU's fast path."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from lightning.pytorch.core.optimizer import LightningOptimizer
+from lightning.pytorch.strategies import DDPStrategy
+from torch import Tensor, nn
+
+from mutoscope.batches import ClipFormat
+from mutoscope.checkpoints import SECTION
+from mutoscope.errors import UserError
+from mutoscope.modules.average import AveragedGenerator
+from mutoscope.modules.base import StepModule
+from mutoscope.modules.critic import Critic
+from mutoscope.modules.cuda_graph import GraphedStep, Step
+from mutoscope.nets import VideoGenerator
+
+# Compiling takes a minute or two, and saves a few milliseconds a step.
+STEPS_THAT_REPAY_COMPILING = 20_000
+
+
+@contextmanager
+def frozen(networks: nn.Module) -> Iterator[None]:
+    """Gradients pass through `networks`, and none is computed for their weights."""
+    weights = [weight for weight in networks.parameters() if weight.requires_grad]
+    networks.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for weight in weights:
+            weight.requires_grad_(True)
+
+
+class VideoGAN(StepModule):
+    """A generator and its critics, with an optimizer each. A subclass says what one iteration does."""
+
+    def __init__(self, generator: VideoGenerator, critics: dict[str, Critic], average_decay: float) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.generator, self.critics = generator, nn.ModuleDict(critics)
+        self.average = AveragedGenerator(generator, average_decay) if average_decay else None
+        self._iterate: Step = self.iterate
+
+    def iterate(self, real: Tensor) -> dict[str, Tensor]:
+        """Call `descend` for each critic and last for the generator, and return the figures to log."""
+        raise NotImplementedError
+
+    def descend(self, network: nn.Module, loss: Tensor) -> None:
+        optimizer = self._optimizer_of(network).optimizer
+        optimizer.zero_grad()
+        self.manual_backward(loss)
+        # Past Lightning's wrapper, which would count each critic's update as a step.
+        if network is not self.generator:
+            self.trainer.strategy.optimizer_step(optimizer, lambda: None)
+
+    def training_step(self, real: Tensor, batch_idx: int) -> None:
+        self._check_clips(real)
+        figures = self._iterate(real)
+        # Outside `iterate`, so that Lightning counts the step even when that is replayed as a graph.
+        self._optimizer_of(self.generator).step()
+        if self.average is not None:
+            self.average.update(self.generator, self.global_step)
+        self.report(figures)
+
+    def sampler(self) -> VideoGenerator:
+        """The generator to draw clips from: the averaged one, if there is one."""
+        return self.generator if self.average is None else self.average.calibrated(self.generator)
+
+    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
+        return [
+            torch.optim.Adam(
+                network.parameters(),
+                self.hparams["learning_rate"],
+                tuple(self.hparams["betas"]),
+                weight_decay=self.hparams["weight_decay"],
+                fused=True,
+            )
+            for network in self._networks()
+        ]
+
+    def setup(self, stage: str) -> None:
+        if isinstance(self.trainer.strategy, DDPStrategy):  # each backward pass reaches only one network
+            self.trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
+
+    def on_train_start(self) -> None:
+        on_gpu, steps_left = self.device.type == "cuda", self.trainer.max_steps - self.global_step
+        compiled = self.hparams["compile"]
+        if compiled or (compiled is None and on_gpu and steps_left >= STEPS_THAT_REPAY_COMPILING):
+            self.generator.draw = torch.compile(self.generator.draw, dynamic=False)  # type: ignore[method-assign]
+            for critic in self.critics.values():
+                for loss in ("discriminator_loss", "generator_loss", "pretext"):
+                    setattr(critic, loss, torch.compile(getattr(critic, loss), dynamic=False))
+        # DDP and float16's loss scaling both decide things on the host at every step.
+        replayable = on_gpu and self.trainer.world_size == 1 and self.trainer.scaler is None
+        graphed = replayable and self.hparams["cuda_graph"]
+        self._iterate = GraphedStep(self.iterate) if graphed else self.iterate
+        for optimizer in self.trainer.optimizers:
+            for group in optimizer.param_groups:
+                group["capturable"] = graphed
+
+    def on_validation_model_zero_grad(self) -> None:
+        """Keep the gradients: a CUDA graph goes on writing to their memory."""
+
+    def on_validation_start(self) -> None:
+        """Give every rank the first one's BatchNorm statistics, which drift apart in training."""
+        if self.trainer.world_size > 1:
+            for buffer in self.generator.buffers():
+                torch.distributed.broadcast(buffer, 0)
+
+    def validation_step(self, batch: Any, batch_idx: int) -> None:
+        """`GenerationScoring` does the scoring, so that its network never enters a checkpoint or DDP."""
+
+    def test_step(self, batch: Any, batch_idx: int) -> None:
+        """As `validation_step`."""
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Add all that sampling and scoring need, so that they never build the rest."""
+        super().on_save_checkpoint(checkpoint)
+        sampler = self.sampler()
+        whole_frames = ClipFormat(sampler.size, sampler.frames, (1,), "centre")
+        clip_format = getattr(getattr(self.trainer, "datamodule", None), "clip_format", whole_frames)
+        checkpoint[SECTION] |= {
+            "generator": sampler.recipe(),
+            "weights": sampler.state_dict(),
+            "clip_format": clip_format._asdict(),
+            "steps": self.global_step,
+        }
+
+    def _networks(self) -> list[nn.Module]:
+        return [self.generator, *self.critics.values()]
+
+    def _optimizer_of(self, network: nn.Module) -> LightningOptimizer:
+        optimizers = self.optimizers()
+        assert isinstance(optimizers, list)
+        return optimizers[self._networks().index(network)]
+
+    def _check_clips(self, clips: Tensor) -> None:
+        shape = (self.generator.frames, 3, self.generator.size, self.generator.size)
+        if not isinstance(clips, Tensor) or not clips.is_floating_point() or clips.shape[1:] != shape:
+            given = f"{clips.dtype} {tuple(clips.shape)}" if isinstance(clips, Tensor) else type(clips).__name__
+            raise UserError(
+                f"A batch must be float clips (B, {', '.join(map(str, shape))}) in [0, 1], like the generator's, not "
+                f"{given}. Give the data and the networks the same size and frames."
+            )

@@ -1,0 +1,138 @@
+"""Self-supervised video GANs (Hyun, Kim and Heo, CVPR 2021)."""
+
+from typing import Any, Literal, TypeVar
+
+from torch import Tensor
+
+from mutoscope.errors import UserError, require_at_least
+from mutoscope.losses.classification import Attempt
+from mutoscope.modules import pretext
+from mutoscope.modules.critic import Critic, feature_shape
+from mutoscope.modules.gan import VideoGAN, frozen
+from mutoscope.nets import (
+    Discriminator,
+    MoCoGANGenerator,
+    MoCoGANImageDiscriminator,
+    MoCoGANVideoDiscriminator,
+    VideoGenerator,
+)
+from mutoscope.nets.network import Network, build
+
+N = TypeVar("N", bound=Network)
+
+
+class SVGANModule(VideoGAN):
+    """A video GAN whose two discriminators each also solve a pretext task.
+
+    Args:
+        generator: Makes clips. MoCoGAN's by default.
+        image_discriminator: Judges single frames. MoCoGAN's by default.
+        video_discriminator: Judges whole clips. MoCoGAN's by default.
+        lambda_d: Weight of the pretext losses on real clips, in the discriminators' updates.
+        lambda_g: Weight of the pretext losses on generated clips, in the generator's update.
+        image_task: The image discriminator's task: appearance contrastive learning, rotation prediction or none.
+        video_task: The video discriminator's task: the puzzle on whole clips, on single segments, or none.
+        temperature: τ of the contrastive loss.
+        temporal_sampling: Contrast two distant frames. If false, contrast two views of one frame.
+        literal_contrastive: Leave the positive pair out of the denominator, as Equation 2 is printed.
+        segment_crop: Give each segment of the puzzle its own random crop.
+        learning_rate: Adam's learning rate, for all three networks.
+        betas: Adam's betas.
+        weight_decay: Adam's weight decay.
+        diff_augment: Augment real and generated clips before they are judged (DiffAugment).
+        average_decay: Sample from a running average of the generator, with this decay. 0 keeps no average.
+        compile: Use torch.compile. By default, on a GPU when the run is long enough to repay it.
+        cuda_graph: On one GPU, replay each step as a CUDA graph.
+    """
+
+    def __init__(
+        self,
+        generator: VideoGenerator | None = None,
+        image_discriminator: Discriminator | None = None,
+        video_discriminator: Discriminator | None = None,
+        lambda_d: float = 1.0,
+        lambda_g: float = 0.1,
+        image_task: Literal["appearance", "rotation", "none"] = "appearance",
+        video_task: Literal["puzzle", "segments", "none"] = "puzzle",
+        temperature: float = 0.07,
+        temporal_sampling: bool = True,
+        literal_contrastive: bool = False,
+        segment_crop: bool = False,
+        learning_rate: float = 2e-4,
+        betas: tuple[float, float] = (0.5, 0.999),
+        weight_decay: float = 1e-5,
+        diff_augment: bool = False,
+        average_decay: float = 0.0,
+        compile: bool | None = None,
+        cuda_graph: bool = True,
+    ) -> None:
+        require_at_least(
+            0, lambda_d=lambda_d, lambda_g=lambda_g, learning_rate=learning_rate, weight_decay=weight_decay
+        )
+        require_at_least(1e-3, temperature=temperature)
+        if not all(0 <= decay < 1 for decay in (*betas, average_decay)):
+            raise UserError(f"betas and average_decay must be from 0 to below 1, not {betas} and {average_decay}.")
+        generator = _built(VideoGenerator, generator) or MoCoGANGenerator()
+        size, frames = generator.size, generator.frames
+        image = _built(Discriminator, image_discriminator) or MoCoGANImageDiscriminator()
+        video = _built(Discriminator, video_discriminator) or MoCoGANVideoDiscriminator(size, frames)
+
+        image_channels, *_ = feature_shape(image, 3, size, size)
+        video_channels, steps, *_ = feature_shape(video, frames, 3, size, size)
+        image_tasks = {
+            "appearance": lambda: pretext.AppearanceContrast(
+                image_channels, temperature, temporal_sampling, literal_contrastive
+            ),
+            "rotation": lambda: pretext.RotationPrediction(image_channels),
+            "none": lambda: None,
+        }
+        video_tasks = {
+            "puzzle": lambda: pretext.TemporalPuzzle(video_channels, steps, frames, segment_crop),
+            "segments": lambda: pretext.SegmentPuzzle(video_channels, frames, segment_crop),
+            "none": lambda: None,
+        }
+        tasks = (image_tasks[image_task](), video_tasks[video_task]()) if lambda_d or lambda_g else (None, None)
+        critics = {
+            "image": Critic(image, tasks[0], one_frame=True, augment=diff_augment),
+            "video": Critic(video, tasks[1], one_frame=False, augment=diff_augment),
+        }
+        super().__init__(generator, critics, average_decay)
+        self.lambda_d, self.lambda_g = lambda_d, lambda_g
+
+        # Networks are stored as recipes, so that a checkpoint holds plain data alone.
+        networks = {"generator": generator, "image_discriminator": image, "video_discriminator": video}
+        self.save_hyperparameters(ignore=list(networks))
+        self.hparams.update({name: network.recipe() for name, network in networks.items()})
+
+    def iterate(self, real: Tensor) -> dict[str, Tensor]:
+        figures = {}
+        fake = self.generator.draw(len(real))  # one pass serves both equations
+
+        # Equation 4: each discriminator learns to tell real from fake, and to solve its task on real clips.
+        for name, critic in self.critics.items():
+            loss = figures[f"loss/{name}_discriminator"] = critic.discriminator_loss(real, fake.detach())
+            if critic.task is not None and self.lambda_d:
+                attempt = critic.pretext(real, real=True)
+                loss = loss + self.lambda_d * attempt.loss
+                figures |= _named(attempt, critic.task.name)
+            self.descend(critic, loss)
+
+        # Equation 5: the generator learns to fool both, and to make clips on which their tasks are easy.
+        with frozen(self.critics):
+            loss = figures["loss/generator"] = sum(critic.generator_loss(fake) for critic in self.critics.values())
+            for critic in self.critics.values():
+                if critic.task is not None and self.lambda_g:
+                    attempt = critic.pretext(fake, real=False)
+                    loss = loss + self.lambda_g * attempt.loss
+                    figures |= _named(attempt, f"{critic.task.name}_generated")
+            self.descend(self.generator, loss)
+        return {name: figure.detach() for name, figure in figures.items()}
+
+
+def _named(attempt: Attempt, name: str) -> dict[str, Tensor]:
+    return {f"loss/{name}": attempt.loss, f"accuracy/{name}": attempt.accuracy}
+
+
+def _built(kind: type[N], given: Any) -> N | None:
+    """`load_from_checkpoint` passes a network's recipe in its place."""
+    return build(kind, given) if isinstance(given, dict) else given

@@ -1,0 +1,151 @@
+"""G3AN (Wang et al., 2020): an appearance stream, a motion stream, and a video stream that joins them."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from mutoscope.errors import require_at_least
+from mutoscope.nets.attention import FactorisedAttention
+from mutoscope.nets.convolution import Conv2d, Conv3d, ConvTranspose3d
+from mutoscope.nets.discriminator import Discriminator
+from mutoscope.nets.generator import VideoGenerator
+from mutoscope.nets.layers import FromPixels, stage_widths, time_kernels, to_pixels
+from mutoscope.nets.spectral_norm import spectral_norm
+from mutoscope.nets.still_convolution import convolve_with_still, join_still
+
+# Kernel, stride and padding along one axis.
+Growth = tuple[int, int, int]
+SEED, DOUBLE, KEEP = (4, 1, 0), (4, 2, 1), (1, 1, 0)
+# A step of the motion code adds 4 frames, and the first and last 16 of a window's frames feel its edges.
+STEPS_A_PIECE, OVERLAP, EDGE_FRAMES = 9, 5, 16
+
+
+class _Up(nn.Module):
+    """A transposed convolution with spectral norm, BatchNorm and ReLU."""
+
+    def __init__(self, inputs: int, outputs: int, time: Growth = KEEP, space: Growth = KEEP) -> None:
+        super().__init__()
+        kernel, stride, padding = ((t, s, s) for t, s in zip(time, space, strict=True))
+        # BatchNorm would subtract a bias again.
+        self.conv = spectral_norm(ConvTranspose3d(inputs, outputs, kernel, stride, padding, bias=False))
+        self.norm = nn.BatchNorm3d(outputs)
+
+    def forward(self, x: Tensor, still: Tensor | None = None) -> Tensor:
+        return self.norm(self.conv(x) if still is None else convolve_with_still(self.conv, still, x)).relu_()
+
+
+class _Block(nn.Module):
+    """Takes each stream one scale up. The video stream's input is `still`, in every frame, beside `video`."""
+
+    def __init__(self, still: int, moving: int, outputs: int, time: Growth, space: Growth) -> None:
+        super().__init__()
+        self.spatial = _Up(still, outputs, space=space)
+        self.temporal = _Up(moving, outputs, time=time)
+        self.video_time = _Up(still + moving, outputs, time=time)
+        self.video_space = _Up(outputs, outputs, space=space)
+        self.attention: nn.Module | None = None
+
+    def forward(self, still: Tensor, moving: Tensor, video: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        if self.attention is None:
+            video = self.video_time(video, still)
+        else:
+            video = self.video_time(self.attention(join_still(still, video)))
+        moving = self.temporal(moving)
+        return self.spatial(still), moving, self.video_space(video) + moving
+
+
+class G3ANGenerator(VideoGenerator):
+    """G3AN's three-stream generator.
+
+    Args:
+        size: Frame size: 32, 64 or 128.
+        frames: Frames in a training clip.
+        width: Channels of each stream in the last block.
+        appearance: Length of the appearance code.
+        motion: Length of each step of the motion code.
+        attention: Attend over time and then over space, before the last block.
+    """
+
+    def __init__(
+        self,
+        size: int = 64,
+        frames: int = 16,
+        width: int = 64,
+        appearance: int = 128,
+        motion: int = 10,
+        attention: bool = False,
+    ) -> None:
+        super().__init__(size, frames)
+        require_at_least(1, appearance=appearance, motion=motion)
+        self.appearance, self.motion = appearance, motion
+        widths = [8 * width, *stage_widths(size, width)[::-1]]
+        blocks = [_Block(appearance, motion, widths[0], SEED, SEED)]
+        blocks += [_Block(a, a, b, DOUBLE if i < 2 else KEEP, DOUBLE) for i, (a, b) in enumerate(pairwise(widths))]
+        if attention:
+            blocks[-1].attention = FactorisedAttention(2 * widths[-2])
+        self.blocks = nn.ModuleList(blocks)
+        self.to_rgb = Conv3d(2 * width, 3, (1, 3, 3), padding=(0, 1, 1))
+
+    def latent_shapes(self, frames: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        return (self.appearance,), (max(math.ceil(frames / 4) - 3, 1), self.motion)
+
+    def forward(self, appearance: Tensor, motion: Tensor) -> Tensor:
+        still, moving = appearance[:, :, None, None, None], motion.mT[..., None, None]
+        video = moving
+        for block in self.blocks:
+            still, moving, video = block(still, moving, video)
+        return to_pixels(convolve_with_still(self.to_rgb, still, video)).transpose(1, 2)
+
+    def pieces(self, appearance: Tensor, motion: Tensor) -> Iterator[Tensor]:
+        starts = range(0, max(motion.shape[1] - OVERLAP, 1), STEPS_A_PIECE - OVERLAP)
+        for start in starts:
+            clips = self(appearance, motion[:, start : start + STEPS_A_PIECE])
+            yield clips[:, EDGE_FRAMES if start else 0 : None if start == starts[-1] else -EDGE_FRAMES]
+
+
+class _G3ANDiscriminator(Discriminator):
+    def __init__(self, body: list[Conv2d] | list[Conv3d], last: list[Conv2d] | list[Conv3d]) -> None:
+        super().__init__()
+        layers = [x for conv in (*body, *last) for x in (spectral_norm(conv), nn.LeakyReLU(0.2, inplace=True))]
+        self.body = nn.Sequential(FromPixels(), *layers[: 2 * len(body)])
+        self.last = nn.Sequential(*layers[2 * len(body) : -1])
+
+    def features(self, pixels: Tensor) -> Tensor:
+        return self.body(pixels)
+
+    def judge(self, features: Tensor) -> Tensor:
+        return self.last(features)
+
+
+class G3ANImageDiscriminator(_G3ANDiscriminator):
+    """G3AN's discriminator of single frames.
+
+    Args:
+        size: Frame size: 32, 64 or 128.
+        width: Channels of the first layer.
+    """
+
+    def __init__(self, size: int = 64, width: int = 64) -> None:
+        widths = [3, *stage_widths(size, width)]
+        super().__init__([Conv2d(a, b, 4, 2, 1) for a, b in pairwise(widths)], [Conv2d(widths[-1], 1, 4)])
+
+
+class G3ANVideoDiscriminator(_G3ANDiscriminator):
+    """G3AN's (2+1)D discriminator of whole clips.
+
+    Args:
+        size: Frame size: 32, 64 or 128.
+        frames: Frames in a clip.
+        width: Channels of the first layer.
+    """
+
+    def __init__(self, size: int = 64, frames: int = 16, width: int = 64) -> None:
+        widths = [3, *stage_widths(size, width)]
+        taps = time_kernels(frames, len(widths) - 1)
+        body = []
+        for (a, b), t in zip(pairwise(widths), taps, strict=True):
+            body += [Conv3d(a, b, (1, 4, 4), (1, 2, 2), (0, 1, 1)), Conv3d(b, b, (t, 1, 1))]
+        widest, left = widths[-1], frames - sum(taps) + len(taps)
+        super().__init__(body, [Conv3d(widest, widest, (1, 4, 4)), Conv3d(widest, 1, (min(left, 4), 1, 1))])

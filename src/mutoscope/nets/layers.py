@@ -1,0 +1,44 @@
+"""Small parts that both backbones use."""
+
+import torch
+from torch import Tensor, nn
+
+from mutoscope.errors import UserError, require_at_least
+from mutoscope.nets.convolution import channels_last
+
+SIZES = (32, 64, 128)
+
+
+def stage_widths(size: int, width: int) -> list[int]:
+    """The channels at half the frame size, a quarter, and so on down to 4×4."""
+    if size not in SIZES:
+        raise UserError(f"size must be 32, 64 or 128 for this backbone, not {size}.")
+    require_at_least(1, width=width)
+    return [width * min(2**stage, 8) for stage in range(size.bit_length() - 3)]
+
+
+def time_kernels(frames: int, layers: int) -> list[int]:
+    """Four taps a layer without padding, as published, and fewer once the clip or the first four layers run out."""
+    require_at_least(1, frames=frames)
+    return [min(max(frames - 3 * layer, 1), 4) if layer < 4 else 1 for layer in range(layers)]
+
+
+class FromPixels(nn.Module):
+    """Frames `(B, 3, H, W)` or clips `(B, T, 3, H, W)` in [0, 1] to `(B, 3, ...)` in [-1, 1]."""
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return channels_last(pixels.movedim(-3, 1)) * 2 - 1
+
+
+def to_pixels(logits: Tensor) -> Tensor:
+    """The published tanh, moved to [0, 1]. In full precision: bfloat16 has fewer bright levels than uint8."""
+    return torch.sigmoid(2 * logits.to(torch.promote_types(logits.dtype, torch.float32)))
+
+
+class InstanceNoise(nn.Module):
+    def __init__(self, deviation: float) -> None:
+        super().__init__()
+        self.deviation = deviation
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.deviation * torch.randn_like(x) if self.training and self.deviation else x

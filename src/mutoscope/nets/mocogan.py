@@ -1,0 +1,128 @@
+"""MoCoGAN (Tulyakov et al., 2018): a GRU moves a code, and a DCGAN decoder draws each frame."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from mutoscope.errors import require_at_least
+from mutoscope.nets.convolution import Conv2d, Conv3d, ConvTranspose2d
+from mutoscope.nets.discriminator import Discriminator
+from mutoscope.nets.generator import VideoGenerator
+from mutoscope.nets.layers import FromPixels, InstanceNoise, stage_widths, time_kernels, to_pixels
+from mutoscope.nets.spectral_norm import spectral_norm
+
+Norm = Literal["batch", "spectral"]
+FRAMES_A_PIECE = 16
+
+
+class MoCoGANGenerator(VideoGenerator):
+    """MoCoGAN's generator.
+
+    Args:
+        size: Frame size: 32, 64 or 128.
+        frames: Frames in a training clip.
+        width: Channels of the last hidden layer.
+        appearance: Length of the content code.
+        motion: Length of each frame's motion code.
+        warmup: GRU steps before the first frame. Without any, the first frames come from a state unlike the rest.
+    """
+
+    def __init__(
+        self, size: int = 64, frames: int = 16, width: int = 64, appearance: int = 50, motion: int = 10, warmup: int = 0
+    ) -> None:
+        super().__init__(size, frames)
+        require_at_least(0, warmup=warmup)
+        require_at_least(1, appearance=appearance, motion=motion)
+        self.appearance, self.warmup = appearance, warmup
+        self.gru = nn.GRUCell(motion, motion)
+        widths = stage_widths(size, width)[::-1]
+        layers: list[nn.Module] = [ConvTranspose2d(appearance + motion, widths[0], 4, bias=False)]
+        for wide, narrow in pairwise([*widths, 3]):
+            layers += [nn.BatchNorm2d(wide), nn.ReLU(inplace=True), ConvTranspose2d(wide, narrow, 4, 2, 1, bias=False)]
+        self.decoder = nn.Sequential(*layers)
+
+    def latent_shapes(self, frames: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        # The motion code is the GRU's first state, then its input at each step.
+        return (self.appearance,), (1 + self.warmup + frames, self.gru.hidden_size)
+
+    def forward(self, appearance: Tensor, motion: Tensor) -> Tensor:
+        return self._decode(appearance, self._move(motion[:, 0], motion[:, 1:])[:, self.warmup :])
+
+    def pieces(self, appearance: Tensor, motion: Tensor) -> Iterator[Tensor]:
+        states = self._move(motion[:, 0], motion[:, 1:])[:, self.warmup :]
+        for piece in states.split(FRAMES_A_PIECE, 1):
+            yield self._decode(appearance, piece)
+
+    def _move(self, state: Tensor, inputs: Tensor) -> Tensor:
+        states = []
+        with torch.autocast(state.device.type, enabled=False):  # rounding would build up along the clip
+            for noise in inputs.unbind(1):
+                state = self.gru(noise, state)
+                states.append(state)
+        return torch.stack(states, 1)
+
+    def _decode(self, appearance: Tensor, states: Tensor) -> Tensor:
+        codes = torch.cat([appearance[:, None].expand(-1, states.shape[1], -1), states], 2)
+        return to_pixels(self.decoder(codes.flatten(0, 1)[..., None, None])).unflatten(0, states.shape[:2])
+
+
+class _MoCoGANDiscriminator(Discriminator):
+    def __init__(self, convs: list[Conv2d] | list[Conv3d], norm: Norm, noise: float) -> None:
+        super().__init__()
+        require_at_least(0, noise=noise)
+        batch_norm = nn.BatchNorm2d if isinstance(convs[0], Conv2d) else nn.BatchNorm3d
+        stages = [
+            nn.Sequential(InstanceNoise(noise), spectral_norm(conv) if norm == "spectral" else conv) for conv in convs
+        ]
+        for depth, (stage, conv) in enumerate(zip(stages[:-1], convs, strict=False)):
+            if norm == "batch" and depth > 0:
+                stage.append(batch_norm(conv.out_channels))
+            stage.append(nn.LeakyReLU(0.2, inplace=True))
+        self.body, self.last = nn.Sequential(FromPixels(), *stages[:-1]), stages[-1]
+
+    def features(self, pixels: Tensor) -> Tensor:
+        return self.body(pixels)
+
+    def judge(self, features: Tensor) -> Tensor:
+        return self.last(features)
+
+
+class MoCoGANImageDiscriminator(_MoCoGANDiscriminator):
+    """MoCoGAN's patch discriminator of single frames.
+
+    Args:
+        width: Channels of the first layer.
+        norm: BatchNorm, as published, or spectral norm.
+        noise: Deviation of the noise added to each layer's input.
+    """
+
+    def __init__(self, width: int = 64, norm: Norm = "batch", noise: float = 0.0) -> None:
+        widths = [3, *stage_widths(32, width), 1]
+        super().__init__([Conv2d(a, b, 4, 2, 1, bias=False) for a, b in pairwise(widths)], norm, noise)
+
+
+class MoCoGANVideoDiscriminator(_MoCoGANDiscriminator):
+    """MoCoGAN's 3D discriminator of whole clips.
+
+    Args:
+        size: Frame size: 32, 64 or 128.
+        frames: Frames in a clip.
+        width: Channels of the first layer.
+        norm: BatchNorm, as published, or spectral norm.
+        noise: Deviation of the noise added to each layer's input.
+    """
+
+    def __init__(
+        self, size: int = 64, frames: int = 16, width: int = 64, norm: Norm = "batch", noise: float = 0.0
+    ) -> None:
+        widths = [3, *stage_widths(size, width)]
+        taps = time_kernels(frames, len(widths) - 1)
+        convs = [
+            Conv3d(a, b, (t, 4, 4), (1, 2, 2), (0, 1, 1), bias=False)
+            for (a, b), t in zip(pairwise(widths), taps, strict=True)
+        ]
+        left = frames - sum(taps) + len(taps)
+        super().__init__([*convs, Conv3d(widths[-1], 1, (min(left, 4), 4, 4), bias=False)], norm, noise)

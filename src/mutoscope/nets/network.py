@@ -1,0 +1,68 @@
+"""Networks that a checkpoint can build again from plain data."""
+
+import inspect
+import json
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any, Self, TypeVar
+
+from torch import nn
+
+from mutoscope.errors import UserError
+
+Recipe = dict[str, Any]
+"""`class_path` and `init_args`, as in a config file."""
+
+
+class Network(nn.Module):
+    """Remembers its constructor's arguments, which must be plain: numbers, text, booleans, and lists of those."""
+
+    _init_args: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        network = super().__new__(cls)
+        names = list(inspect.signature(cls.__init__).parameters.values())[1:]
+        # Defaults are recorded too, so that changing one never changes a stored network.
+        defaults = {p.name: p.default for p in names if p.default is not p.empty}
+        network.__dict__["_init_args"] = defaults | {p.name: arg for p, arg in zip(names, args, strict=False)} | kwargs
+        return network
+
+    def recipe(self) -> Recipe:
+        try:
+            return {"class_path": _class_path(type(self)), "init_args": json.loads(json.dumps(self._init_args))}
+        except TypeError as error:
+            raise UserError(
+                f"{type(self).__name__} can't be saved: {error}. Give its constructor numbers, text, booleans or lists."
+            ) from error
+
+
+N = TypeVar("N", bound=Network)
+
+
+def _class_path(cls: type) -> str:
+    """Our own classes go by their public name, so that stored networks survive a move between files."""
+    module = "mutoscope.nets" if cls.__module__.startswith("mutoscope.nets.") else cls.__module__
+    return f"{module}.{cls.__qualname__}"
+
+
+def _subclasses(cls: type[N]) -> Iterator[type[N]]:
+    for child in cls.__subclasses__():
+        yield child
+        yield from _subclasses(child)
+
+
+def build(kind: type[N], recipe: Recipe, trust_code: bool = False) -> N:
+    """Build a network. A recipe may be a stranger's, so nothing is imported for it without `trust_code`."""
+    path = recipe["class_path"]
+    if trust_code:
+        try:
+            import_module(path.rpartition(".")[0])
+        except ImportError as error:
+            raise UserError(f"{path} can't be imported: {error}. Put its folder on PYTHONPATH.") from error
+    known = {_class_path(cls): cls for cls in _subclasses(kind)}
+    if path not in known:
+        raise UserError(
+            f"{path} is not a {kind.__name__} of mutoscope's. If you trust its code, pass --trust_code "
+            "(in Python, import the class first)."
+        )
+    return known[path](**recipe["init_args"])

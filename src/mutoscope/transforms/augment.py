@@ -1,0 +1,45 @@
+"""The two augmentation recipes. Pixels are `(B, ..., 3, H, W)` in [0, 1], with one draw a sample."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from mutoscope.transforms.draws import chance, each, uniform
+from mutoscope.transforms.spatial import random_resized_crop, random_shift
+
+
+def _scale_about(centre: Tensor, pixels: Tensor, factor: Tensor) -> Tensor:
+    return torch.lerp(centre, pixels, each(factor, pixels))
+
+
+def saturate(pixels: Tensor, factor: Tensor) -> Tensor:
+    return _scale_about(pixels.mean(-3, keepdim=True), pixels, factor)
+
+
+def contrast(pixels: Tensor, factor: Tensor) -> Tensor:
+    return _scale_about(pixels.mean(tuple(range(1, pixels.ndim)), keepdim=True), pixels, factor)
+
+
+def turn_hue(pixels: Tensor, turns: Tensor) -> Tensor:
+    """Rotate colours about the grey axis. A third of a turn takes red to green."""
+    angle = each(turns * 2 * math.pi, pixels)
+    across = (pixels.roll(1, -3) - pixels.roll(-1, -3)) / math.sqrt(3)
+    return saturate(pixels, angle.cos().flatten()) + across * angle.sin()
+
+
+def diff_augment(pixels: Tensor) -> Tensor:
+    """DiffAugment's colour and translation (Zhao et al., 2020). Nothing is clamped, so every pixel keeps its gradient."""
+    pixels = pixels + each(uniform(pixels, -0.25, 0.25), pixels)
+    pixels = contrast(saturate(pixels, uniform(pixels, 0, 2)), uniform(pixels, 0.5, 1.5))
+    return random_shift(pixels, 1 / 8)
+
+
+def simclr_augment(pixels: Tensor) -> Tensor:
+    """SimCLR's recipe for small images (Chen et al., 2020): crop, mirror, colour at strength 0.5, grey, and no blur."""
+    pixels = random_resized_crop(pixels, least_area=0.08)
+    jittered = (pixels * each(uniform(pixels, 0.6, 1.4), pixels)).clamp(0, 1)
+    jittered = saturate(contrast(jittered, uniform(pixels, 0.6, 1.4)), uniform(pixels, 0.6, 1.4))
+    jittered = turn_hue(jittered, uniform(pixels, -0.1, 0.1)).clamp(0, 1)
+    pixels = torch.where(each(chance(pixels, 0.8), pixels), jittered, pixels)
+    return saturate(pixels, chance(pixels, 0.8).to(pixels.dtype))
