@@ -1,1 +1,9 @@
-"""Video files, in and out."""
+"""Video files in and out, as uint8 arrays. Nothing here imports torch."""
+
+from mutoscope.media.finding import find_videos, source_files
+from mutoscope.media.fitting import fit_frame
+from mutoscope.media.reading import iter_frames, read_video
+from mutoscope.media.unreadable import UnreadableVideo
+from mutoscope.media.writing import write_video
+
+__all__ = ["UnreadableVideo", "find_videos", "fit_frame", "iter_frames", "read_video", "source_files", "write_video"]

@@ -1,0 +1,96 @@
+"""Videos that are kept as images: strips, animated PNG and WebP, and numbered frames."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, ImageSequence
+
+from mutoscope.media.unreadable import UnreadableVideo, require_within_limit
+
+IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+# Pillow goes by content, not by name, and would otherwise try every format that it knows.
+IMAGE_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "TIFF", "WEBP")
+SHORTEST_STRIP = 8
+
+
+def over_black(rgba: np.ndarray) -> np.ndarray:
+    """RGBA to RGB. Merely dropping alpha would show whatever colours hide under transparent pixels."""
+    colour, alpha = rgba[..., :3], rgba[..., 3:]
+    if alpha.min() == 255:
+        return colour
+    return ((colour.astype(np.uint16) * alpha + 127) // 255).astype(np.uint8)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    with path.open("rb") as file:
+        try:
+            with Image.open(file, formats=IMAGE_FORMATS) as image:
+                require_within_limit(path, *image.size)
+                yield image
+        except Image.UnidentifiedImageError as error:
+            raise UnreadableVideo(path, "it is not an image") from error
+        except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
+            if getattr(error, "errno", None):  # the system's fault: Pillow's own errors have no number
+                raise
+            raise UnreadableVideo(path, f"the image is damaged or too large ({error})") from error
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
+    """Upright RGB."""
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion clips instead of scaling
+        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        return over_black(np.asarray(image.convert("RGBA")))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _is_strip(width: int, height: int) -> bool:
+    return width % height == 0 and width // height >= SHORTEST_STRIP
+
+
+def _is_animated(image: Image.Image) -> bool:
+    # The further pictures in a JPEG or a TIFF are previews and depth maps.
+    return image.format in ("PNG", "WEBP") and getattr(image, "is_animated", False)
+
+
+def holds_video(path: Path) -> bool:
+    """Whether an image's header shows it to be a strip or an animation."""
+    try:
+        with _opened(path) as image:
+            return _is_strip(*image.size) or _is_animated(image)
+    except (UnreadableVideo, OSError):
+        return False
+
+
+def frames_of_image(path: Path) -> Iterator[np.ndarray]:
+    """The frames of a strip or an animation."""
+    with _opened(path) as image:
+        if _is_animated(image):
+            yield from (_pixels(frame.copy()) for frame in ImageSequence.Iterator(image))
+            return
+        strip = _pixels(image)
+    height, width, _ = strip.shape
+    if not _is_strip(width, height):
+        raise UnreadableVideo(
+            path, f"it is one {width}×{height} image, not a strip of {SHORTEST_STRIP} or more square frames"
+        )
+    yield from np.split(strip, width // height, axis=1)
+
+
+def frames_of_files(files: list[Path]) -> Iterator[np.ndarray]:
+    """One frame from each file. A fault in any of them is their folder's."""
+    shape = None
+    for file in files:
+        try:
+            with _opened(file) as image:
+                frame = _pixels(image)
+        except UnreadableVideo as error:
+            raise UnreadableVideo(file.parent, f"{file.name}: {error.cause}") from error
+        shape = shape or frame.shape
+        if frame.shape != shape:
+            raise UnreadableVideo(file.parent, f"{file.name} is not the size of {files[0].name}")
+        yield frame
