@@ -1,1 +1,22 @@
-"""Datamodules, dataset indexes and the frame cache."""
+"""Datamodules, the indexes of datasets, and the cache of decoded frames."""
+
+from mutoscope.data.clips import Clip, Videos, draw_distinct_clips, read_clips
+from mutoscope.data.datamodule import ClipDataModule
+from mutoscope.data.datasets import MUGDataModule, UCF101DataModule, UvANEMODataModule, WeizmannDataModule
+from mutoscope.data.report import Report, open_videos
+from mutoscope.data.store import FrameStore
+
+__all__ = [
+    "Clip",
+    "ClipDataModule",
+    "FrameStore",
+    "MUGDataModule",
+    "Report",
+    "UCF101DataModule",
+    "UvANEMODataModule",
+    "Videos",
+    "WeizmannDataModule",
+    "draw_distinct_clips",
+    "open_videos",
+    "read_clips",
+]

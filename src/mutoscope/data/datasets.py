@@ -1,0 +1,55 @@
+"""A datamodule for each published dataset: an index, and the paper's defaults."""
+
+from dataclasses import replace
+from functools import partialmethod
+from typing import Any, ClassVar
+
+from mutoscope.data import indexes
+from mutoscope.data.clips import Videos
+from mutoscope.data.datamodule import ClipDataModule
+from mutoscope.data.report import Report, open_videos
+
+
+def _with_defaults(**defaults: Any) -> Any:
+    """`ClipDataModule`'s constructor with other defaults. Its options stay visible to `--help` and YAML."""
+    return partialmethod(ClipDataModule.__init__, **defaults)
+
+
+class PublishedDataModule(ClipDataModule):
+    """Clips from the videos that a dataset's index lists."""
+
+    dataset: ClassVar[indexes.PublishedDataset]
+
+    def open(self) -> tuple[Videos, Report]:
+        size, frames, strides, crop = self.clip_format
+        folder, records = self.dataset.locate(self.root)
+        paths = [record.path for record in records]
+        videos, report = open_videos(f"{self.dataset.name} in {folder}", paths, size, size, crop, frames, strides)
+        return videos, replace(report, published=self.dataset.videos)
+
+
+class WeizmannDataModule(PublishedDataModule):
+    """Weizmann's human actions, as AVIs or as image strips: whole frames, mirrored at random."""
+
+    dataset = indexes.WEIZMANN
+    __init__ = _with_defaults(crop="stretch", mirror=True)
+
+
+class MUGDataModule(PublishedDataModule):
+    """MUG's facial expressions, cropped to the face."""
+
+    dataset = indexes.MUG
+    __init__ = _with_defaults(crop="face")
+
+
+class UvANEMODataModule(PublishedDataModule):
+    """UvA-NEMO's smiles, cropped to the face."""
+
+    dataset = indexes.UVA_NEMO
+    __init__ = _with_defaults(crop="face")
+
+
+class UCF101DataModule(PublishedDataModule):
+    """All of UCF101, cropped at the centre."""
+
+    dataset = indexes.UCF101

@@ -1,0 +1,111 @@
+"""What was found, what was skipped and why, and whether enough is left to go on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lightning.pytorch.utilities import rank_zero_only
+from rich.filesize import decimal
+
+from mutoscope.batches import Crop
+from mutoscope.console import console
+from mutoscope.data.clips import count_offsets, span
+from mutoscope.data.store import FrameStore, Skipped
+from mutoscope.errors import UserError
+
+MOST_LINES = 10
+
+
+@dataclass
+class Report:
+    """What a datamodule has to train on."""
+
+    source: str
+    videos: int
+    """Those that are usable, as are the frames and clips."""
+    frames: int
+    clips: int
+    """Distinct ones, over all offsets and strides."""
+    skipped: list[Skipped] = field(default_factory=list)
+    cache_folder: Path | None = None
+    cache_bytes: int = 0
+    published: int | None = None
+    """How many videos a named dataset has when it is whole."""
+
+    @property
+    def partial(self) -> bool:
+        """Whether this copy of a named dataset lacks videos."""
+        return self.published is not None and self.videos + len(self.skipped) < self.published
+
+    def summary(self) -> str:
+        line = f"{self.source}: {_videos(self.videos)}, {self.frames:,} frames, {self.clips:,} distinct clips"
+        if self.skipped:
+            line += f"; {len(self.skipped):,} skipped"
+        if self.partial:
+            line += f"; a partial copy, of {self.published:,} published"
+        return f"{line}; {decimal(self.cache_bytes)} cached" if self.cache_folder else line
+
+
+def open_videos(
+    source: str,
+    paths: Sequence[Path],
+    height: int,
+    width: int,
+    crop: Crop,
+    frames: int,
+    strides: Sequence[int],
+    remedy: str = "Lower --data.stride or --data.frames.",
+) -> tuple[FrameStore, Report]:
+    """Open the videos that hold a clip, name those that don't, and stop if too few do.
+
+    Args:
+        source: What messages call the videos: as a rule, their folder.
+        paths: The videos.
+        height: Rows of a frame.
+        width: Columns of a frame.
+        crop: How frames are brought to that size.
+        frames: Frames in a clip.
+        strides: The strides at which clips are cut.
+        remedy: What to advise if every video is too short.
+    """
+    if not paths:
+        raise UserError(
+            f"There are no videos in {source}. Name a folder that holds, at any depth, "
+            "video files, GIFs, folders of numbered frames or image strips."
+        )
+    needed = span(frames, min(strides))
+    store = FrameStore(paths, height, width, crop, shortest=needed)
+    if len(store.unreadable) > len(paths) / 2:
+        raise UserError(
+            f"{len(store.unreadable):,} of {_videos(len(paths))} in {source} can't be used. "
+            f"Mend or remove them{', or use --data.crop centre' if crop == 'face' else ''}:\n"
+            + _listed(store.unreadable)
+        )
+    if not store.paths:
+        longest = max(store.too_short, key=lambda video: video.length)
+        raise UserError(
+            f"Every video in {source} is too short: a clip of {frames} frames at stride {min(strides)} needs {needed}, "
+            f"and the longest, {longest.path}, has {longest.length}. {remedy}"
+        )
+
+    skipped = store.unreadable + [
+        Skipped(video.path, f"it has {video.length} of the {needed} frames that a clip needs")
+        for video in store.too_short
+    ]
+    if skipped:
+        rank_zero_only(console.print)(f"Skipping {len(skipped):,} of {_videos(len(paths))}:\n{_listed(skipped)}")
+    clips = int(count_offsets(store.lengths, frames, strides).sum())
+    return store, Report(
+        source, len(store.paths), int(store.lengths.sum()), clips, skipped, store.folder, store.cache_bytes
+    )
+
+
+def _videos(count: int) -> str:
+    return "1 video" if count == 1 else f"{count:,} videos"
+
+
+def _listed(skipped: list[Skipped]) -> str:
+    lines = [f"  {path}: {cause}" for path, cause in skipped[:MOST_LINES]]
+    if len(skipped) > MOST_LINES:
+        lines.append(f"  and {len(skipped) - MOST_LINES:,} more")
+    return "\n".join(lines)
