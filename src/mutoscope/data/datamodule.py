@@ -24,22 +24,7 @@ MOST_WORKERS = 4
 
 
 class ClipDataModule(LightningDataModule):
-    """Clips from a folder of videos, as float `(B, T, C, H, W)` in [0, 1].
-
-    Args:
-        root: A folder that holds, at any depth, video files, GIFs, folders of numbered frames or image strips.
-            Without one, the clips are built-in moving shapes.
-        size: The side of a frame, in pixels.
-        frames: Frames in a clip.
-        stride: A clip takes every n-th frame. Given a list, each clip draws one that fits its video.
-        crop: How frames become square: their middle, all of them stretched, or one box a video around the face.
-        mirror: Whether half of the clips, at random, are mirrored left to right.
-        batch_size: Clips in a batch, on each device.
-        score_clips: Real clips that a score is measured against, over all devices.
-        num_workers: Processes that load training batches. By default none on the CPU; on a GPU, a dataset under
-            2 GB is held there, and a larger one gets up to four. It never changes the batches.
-        seed: Fixes which clips are drawn. By default, torch's seed at the time of construction.
-    """
+    """Clips from a folder of videos, as float `(B, T, C, H, W)` in [0, 1]."""
 
     def __init__(
         self,
@@ -54,6 +39,22 @@ class ClipDataModule(LightningDataModule):
         num_workers: int | None = None,
         seed: int | None = None,
     ) -> None:
+        """Nothing is read until the videos are needed.
+
+        Args:
+            root: A folder that holds, at any depth, video files, GIFs, folders of numbered frames or image strips.
+                Without one, the clips are built-in moving shapes.
+            size: The side of a frame, in pixels.
+            frames: Frames in a clip.
+            stride: A clip takes every n-th frame. Given a list, each clip draws one that fits its video.
+            crop: How frames become square: their middle, all of them stretched, or one box a video around the face.
+            mirror: Whether half of the clips, at random, are mirrored left to right.
+            batch_size: Clips in a batch, on each device.
+            score_clips: Real clips that a score is measured against, over all devices.
+            num_workers: Processes that load training batches. By default none on the CPU; on a GPU, a dataset
+                under 2 GB is held there, and a larger one gets up to four. It never changes the batches.
+            seed: Fixes which clips are drawn. By default, torch's seed at the time of construction.
+        """
         super().__init__()
         strides = (stride,) if isinstance(stride, int) else tuple(sorted(set(stride)))
         if not strides:

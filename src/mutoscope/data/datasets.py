@@ -1,7 +1,8 @@
 """A datamodule for each published dataset: an index, and the paper's defaults."""
 
+import inspect
 from dataclasses import replace
-from functools import partialmethod
+from functools import wraps
 from typing import Any, ClassVar
 
 from mutoscope.data import indexes
@@ -12,7 +13,20 @@ from mutoscope.data.report import Report, open_videos
 
 def _with_defaults(**defaults: Any) -> Any:
     """`ClipDataModule`'s constructor with other defaults. Its options stay visible to `--help` and YAML."""
-    return partialmethod(ClipDataModule.__init__, **defaults)
+    # This is `functools.partialmethod`, which jsonargparse can't read.
+    signature = inspect.signature(ClipDataModule.__init__)
+    signature = signature.replace(
+        parameters=[p.replace(default=defaults.get(name, p.default)) for name, p in signature.parameters.items()]
+    )
+
+    @wraps(ClipDataModule.__init__)
+    def construct(*args: Any, **kwargs: Any) -> None:
+        given = signature.bind(*args, **kwargs)
+        given.apply_defaults()
+        ClipDataModule.__init__(*given.args)
+
+    construct.__signature__ = signature  # type: ignore[attr-defined]
+    return construct
 
 
 class PublishedDataModule(ClipDataModule):

@@ -58,8 +58,11 @@ def _matching(folder: Path, pattern: str) -> list[Record]:
 def index_weizmann(folder: Path) -> list[Record]:
     # `wave1` and `wave2` are actions, but `run1` and `run2` are takes of one.
     action = "(?P<label>bend|jack|jump|pjump|run|side|skip|walk|wave1|wave2)"
-    originals = _matching(folder, rf"(?P<group>[a-z]+)_{action}\d?\.avi")
-    return originals or _matching(folder, rf"{action}/\d+\.(jpg|png)")
+    return (
+        _matching(folder, rf"(?P<group>[a-z]+)_{action}\d?\.avi")
+        or _matching(folder, rf"{action}/\d+\.(jpg|png)")
+        or _matching(folder, r"actions/(?P<label>\d)/\d+\.(jpg|png)")  # as in MoCoGAN's repository
+    )
 
 
 def index_mug(folder: Path) -> list[Record]:
