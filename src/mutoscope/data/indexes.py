@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +20,8 @@ class Record(NamedTuple):
     """Videos of one group, such as one person's, belong on the same side of a split."""
 
 
-class PublishedDataset(NamedTuple):
+@dataclass(frozen=True)
+class PublishedDataset:
     """How to find a dataset, and what to say when it isn't there."""
 
     name: str

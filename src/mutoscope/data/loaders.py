@@ -79,6 +79,13 @@ class TrainingLoader:
             generator=torch.Generator(),  # or it would seed its workers from the global generator
         )
 
+    # The step is all the state there is. Without these two, Lightning warns that the loader can't be resumed.
+    def state_dict(self) -> dict:
+        return {}
+
+    def load_state_dict(self, state: dict) -> None:
+        pass
+
 
 @dataclass(eq=False)
 class ScoringLoader:

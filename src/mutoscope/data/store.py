@@ -72,13 +72,11 @@ class FrameStore:
         self.crop = crop
         self.folder = cache_root().absolute() / "frames" / f"{width}x{height}-{crop}-v{FORMAT_VERSION}"
 
-        outcomes = {path: self._look_up(path) for path in paths}
-        if missing := [path for path, outcome in outcomes.items() if outcome is None]:
-            outcomes.update(self._decode_all(missing))
-        stored = [outcome for outcome in outcomes.values() if isinstance(outcome, Stored)]
+        outcomes = self._fetch(paths)
+        stored = [outcome for outcome in outcomes if isinstance(outcome, Stored)]
         usable = [video for video in stored if video.length >= shortest]
 
-        self.unreadable = [outcome for outcome in outcomes.values() if isinstance(outcome, Skipped)]
+        self.unreadable = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
         self.too_short = [video for video in stored if video.length < shortest]
         self.paths = [video.path for video in usable]
         self.entries = [video.entry for video in usable]
@@ -95,16 +93,29 @@ class FrameStore:
         except FileNotFoundError as error:
             raise UserError(f"The cache in {self.folder} was cleared while in use. Run the command again.") from error
 
-    def _look_up(self, path: Path) -> Stored | Skipped | None:
-        try:
-            entry = _entry_name(path)
-        except UnreadableVideo as error:
-            return Skipped(path, error.cause)
-        with suppress(FileNotFoundError):
+    def _fetch(self, paths: Sequence[Path]) -> list[Stored | Skipped]:
+        outcomes: dict[Path, Stored | Skipped] = {}
+        missing = {}
+        for path in paths:
+            try:
+                entry = _entry_name(path)
+            except UnreadableVideo as error:
+                outcomes[path] = Skipped(path, error.cause)
+                continue
+            if known := self._look_up(path, entry):
+                outcomes[path] = known
+            else:
+                missing[path] = entry
+        if missing:
+            outcomes.update(zip(missing, self._decode_all(missing), strict=True))
+        return [outcomes[path] for path in paths]
+
+    def _look_up(self, path: Path, entry: str) -> Stored | Skipped | None:
+        with suppress(FileNotFoundError, NotADirectoryError):
             length, rest = divmod((self.folder / entry).stat().st_size, self.frame_bytes)
             if length and not rest:  # a power cut can leave a renamed file short
                 return Stored(path, entry, length)
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, NotADirectoryError):
             return Skipped(path, self._refusal(entry).read_text("utf-8"))
         return None
 
@@ -112,19 +123,20 @@ class FrameStore:
         """Holds the cause for a video that can't be read, so that it isn't decoded at every start."""
         return (self.folder / entry).with_suffix(".refused")
 
-    def _decode_all(self, paths: list[Path]) -> dict[Path, Stored | Skipped]:
+    def _decode_all(self, entries: dict[Path, str]) -> list[Stored | Skipped]:
         # Threads, as FFmpeg and Pillow release the GIL. Processes would need a `__main__` guard, or break CUDA.
         cores = usable_cores()
-        threads_each = max(cores // len(paths), 1)
+        threads_each = max(cores // len(entries), 1)
         stop = threading.Event()
 
-        def decode(path: Path) -> Stored | Skipped:
-            return self._look_up(path) or self._decode(path, threads_each, stop)  # another process may have been first
+        def decode(path: Path, entry: str) -> Stored | Skipped:
+            # Whoever held the lock before may have done it.
+            return self._look_up(path, entry) or self._decode(path, entry, threads_each, stop)
 
         try:
             with self._locked(), ThreadPoolExecutor(cores) as pool:
                 try:
-                    return {video.path: video for video in track(pool.map(decode, paths), "Decoding", len(paths))}
+                    return list(track(pool.map(decode, entries, entries.values()), "Decoding", len(entries)))
                 finally:  # so that Ctrl-C waits for no video to end
                     stop.set()
                     pool.shutdown(cancel_futures=True)
@@ -148,11 +160,7 @@ class FrameStore:
                 left_by_a_kill.unlink()
             yield
 
-    def _decode(self, path: Path, threads: int, stop: threading.Event) -> Stored | Skipped:
-        try:
-            entry = _entry_name(path)
-        except UnreadableVideo as error:
-            return Skipped(path, error.cause)
+    def _decode(self, path: Path, entry: str, threads: int, stop: threading.Event) -> Stored | Skipped:
         try:
             with replacing(self.folder / entry) as partial, partial.open("wb") as file:
                 for frame in self._fitted_frames(path, threads):

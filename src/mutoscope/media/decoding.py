@@ -7,6 +7,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
+from av.filter import Graph
 from av.stream import Disposition
 from av.video.reformatter import Colorspace, ColorTrc, VideoReformatter
 from av.video.stream import VideoStream
@@ -40,7 +41,7 @@ def frames_of_file(path: Path, threads: int) -> Iterator[np.ndarray]:
                 count += 1
     except av.FFmpegError as error:
         if isinstance(error, OSError | MemoryError):
-            raise
+            raise UnreadableVideo(path, str(error.strerror), transient=True) from error
         fault = f"it is damaged after frame {count}" if count else "it is not a video, or it is damaged or cut off"
         raise UnreadableVideo(path, f"{fault} ({error.strerror})") from error
     if count == 0:
@@ -109,9 +110,9 @@ class Display:
         return pixels[:: self.steps[0], :: self.steps[1]]
 
 
-def _tone_mapper(first: av.VideoFrame) -> av.filter.Graph:
+def _tone_mapper(first: av.VideoFrame) -> Graph:
     """HDR to SDR. Read as if it were SDR, HDR footage looks washed out."""
-    graph = av.filter.Graph()
+    graph = Graph()
     graph.link_nodes(
         graph.add_buffer(width=first.width, height=first.height, format=first.format, time_base=Fraction(1)),
         graph.add("scale", "out_transfer=bt709:out_primaries=bt709:intent=perceptual"),

@@ -26,7 +26,7 @@ def find_videos(root: str | Path) -> list[Path]:
     root = Path(root).expanduser()
     if not root.exists():
         raise UserError(f"{root} does not exist. Name a video or a folder of videos.")
-    return list(_walk(root, seen=set())) if root.is_dir() else [root]
+    return list(_walk(root, seen=set(root.resolve().parents))) if root.is_dir() else [root]
 
 
 def source_files(video: Path) -> list[Path]:
@@ -95,11 +95,11 @@ def _classify(files: list[Path]) -> tuple[list[Path], list[list[Path]]]:
             named_alike[NUMBER.sub("0", file.stem)].append(file)
 
     strips, sequences = [], []
-    for _, images in sorted(named_alike.items()):
+    for pattern, images in sorted(named_alike.items()):
         images.sort(key=_natural_order)
         # Three headers speak for all: a dataset may hold millions of frames.
         if any(map(holds_video, {images[0], images[len(images) // 2], images[-1]})):
             strips += images
-        elif len(images) > max(len(videos), 1):  # or else they are thumbnails
+        elif "0" in pattern and len(images) > max(len(videos), 1):  # or else they are thumbnails
             sequences.append(images)
     return videos + strips, sequences

@@ -43,7 +43,10 @@ def fit_frame(frame: np.ndarray, height: int, width: int, crop: Literal["centre"
         kept_columns = min(columns, max(round(rows * width / height), 1))
         top, left = (rows - kept_rows) // 2, (columns - kept_columns) // 2
         frame = frame[top : top + kept_rows, left : left + kept_columns]
-    if frame.shape[:2] == (height, width):
+    rows, columns, _ = frame.shape
+    if (rows, columns) == (height, width):
         return frame
+    if (rows - height) * (columns - width) < 0:  # FFmpeg can't always shrink one side while it enlarges the other
+        frame = fit_frame(frame, min(rows, height), min(columns, width), "stretch")
     source = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24")
     return _per_thread.scaler.reformat(source, width, height, interpolation=BICUBIC, threads=1).to_ndarray()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import av
 import numpy as np
+from av.filter import Graph
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, Interpolation, VideoReformatter
 
 from mutoscope.errors import UserError, require_at_least
@@ -22,7 +23,7 @@ def _with_palettes(frames: Frames) -> Iterator[av.VideoFrame]:
         frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
         frame.pts, frame.time_base = index, Fraction(1)
         if graph is None:
-            graph = av.filter.Graph()
+            graph = Graph()
             split = graph.add("split")
             choose = graph.add("palettegen", "stats_mode=single")
             apply = graph.add("paletteuse", "new=1:dither=none")  # dither would look like a generator's noise

@@ -1,0 +1,180 @@
+import errno
+import os
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from miniatures import encode, frame_folder, noise_frames, numbered_frames, strip, video_folder
+
+from mutoscope.data import FrameStore, open_videos
+from mutoscope.errors import UserError
+from mutoscope.media import UnreadableVideo, find_videos, fit_frame, iter_frames
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The names of the videos that have been decoded."""
+    names = []
+
+    def spy(path, threads):
+        names.append(path.name)
+        return iter_frames(path, threads)
+
+    monkeypatch.setattr("mutoscope.data.store.iter_frames", spy)
+    return names
+
+
+def store_of(root, size=16, crop="centre"):
+    return FrameStore(find_videos(root), size, size, crop)
+
+
+@pytest.mark.parametrize("crop", ["centre", "stretch"])
+def test_the_kind_of_source_makes_no_difference(tmp_path, crop):
+    frames = noise_frames(8, 30, 30)
+    paths = [
+        encode(tmp_path / "a.mkv", frames),
+        frame_folder(tmp_path / "b", frames),
+        strip(tmp_path / "c.png", frames),
+    ]
+    store = FrameStore(paths, 7, 11, crop)
+    for video in range(3):
+        np.testing.assert_array_equal(store.read(video), [fit_frame(frame, 7, 11, crop) for frame in frames])
+    assert store.cache_bytes == sum(file.stat().st_size for file in store.folder.glob("*.rgb")) == 3 * 8 * 7 * 11 * 3
+
+
+def test_only_what_is_new_is_decoded(tmp_path, decoded):
+    (video_folder(tmp_path, [3, 4]) / "broken.mp4").write_text("<html>")
+    store_of(tmp_path)
+    decoded.clear()
+    encode(tmp_path / "2.mkv", noise_frames(5))
+    (tmp_path / "0.mkv").unlink()
+    store = store_of(tmp_path)
+    assert (decoded, store.lengths.tolist()) == (["2.mkv"], [4, 5])
+    assert "not a video" in store.unreadable[0].cause
+    for settings in ({"size": 8}, {"crop": "stretch"}):
+        decoded.clear()
+        store_of(tmp_path, **settings)
+        assert len(decoded) == 3
+
+
+def test_a_swap_that_keeps_size_and_date_is_noticed(tmp_path):
+    frame_folder(tmp_path, noise_frames(3), "{}.bmp")
+    store_of(tmp_path)
+    before = (tmp_path / "0.bmp").stat()
+    while (tmp_path / "0.bmp").stat().st_ctime_ns == before.st_ctime_ns:  # file times advance in ticks
+        frame_folder(tmp_path, noise_frames(1, seed=1), "{}.bmp")
+        os.utime(tmp_path / "0.bmp", ns=(before.st_atime_ns, before.st_mtime_ns))
+    np.testing.assert_array_equal(store_of(tmp_path).read(0)[0], noise_frames(1, seed=1)[0])
+
+
+def test_a_killed_build_goes_on(tmp_path, decoded):
+    store = store_of(video_folder(tmp_path, [3, 4, 5]))
+    (store.folder / store.entries[1]).rename(store.folder / ".entry.1234.partial.rgb")
+    os.truncate(store.folder / store.entries[2], 0)
+    decoded.clear()
+    assert store_of(tmp_path).lengths.tolist() == [3, 4, 5]
+    assert sorted(decoded) == ["1.mkv", "2.mkv"]
+    assert not list(store.folder.glob("*partial*"))
+
+
+def test_builders_at_once_decode_each_video_once(tmp_path, decoded):
+    video_folder(tmp_path, [3] * 6)
+    with ThreadPoolExecutor(3) as pool:
+        assert [len(store.paths) for store in pool.map(store_of, [tmp_path] * 3)] == [6, 6, 6]
+    assert len(decoded) == 6
+
+
+def test_videos_are_decoded_side_by_side(tmp_path, monkeypatch):
+    both = threading.Barrier(2, timeout=20)
+
+    def meet(path, threads):
+        both.wait()
+        return noise_frames(2)
+
+    monkeypatch.setattr("mutoscope.data.store.usable_cores", lambda: 2)
+    monkeypatch.setattr("mutoscope.data.store.iter_frames", meet)
+    assert store_of(video_folder(tmp_path, [2, 2])).lengths.tolist() == [2, 2]
+
+
+def test_a_passing_fault_is_not_remembered(tmp_path, monkeypatch):
+    def denied(path, threads):
+        raise UnreadableVideo(path, "Permission denied", transient=True)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("mutoscope.data.store.iter_frames", denied)
+        assert store_of(video_folder(tmp_path, [3])).unreadable == [(tmp_path / "0.mkv", "Permission denied")]
+    assert store_of(tmp_path).lengths.tolist() == [3]
+
+
+def test_a_full_disk_stops_the_build_and_blames_no_video(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    video_folder(tmp_path, [3])
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", full)
+        with pytest.raises(UserError, match=r"No space left.*MUTOSCOPE_CACHE"):
+            store_of(tmp_path)
+    assert store_of(tmp_path).lengths.tolist() == [3]
+
+
+def test_a_long_video_is_never_held_whole(tmp_path, monkeypatch):
+    video_folder(tmp_path, [1])
+    frames = (np.zeros((64, 64, 3), np.uint8) for _ in range(1000))
+    monkeypatch.setattr("mutoscope.data.store.iter_frames", lambda *_: frames)
+    tracemalloc.start()
+    store = store_of(tmp_path, 64)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < store.cache_bytes / 10
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_reading_leaves_nothing_mapped_or_open(tmp_path):
+    store = store_of(video_folder(tmp_path, [9, 9]))
+    np.testing.assert_array_equal(store.read(1, slice(2, 7, 2)), numbered_frames(9, video=1)[[2, 4, 6]])
+    assert str(store.folder) not in Path("/proc/self/maps").read_text()
+    assert store.folder not in [link.resolve().parent for link in Path("/proc/self/fd").iterdir()]
+
+
+def opened(root):
+    return open_videos("here", find_videos(root), 16, 16, "centre", frames=4, strides=[2])
+
+
+def test_skipped_videos_are_named_with_their_cause(tmp_path, capsys):
+    (video_folder(tmp_path, [7, 6, 9]) / "[red].mp4").touch()
+    _, report = opened(tmp_path)
+    assert [(path.name, cause) for path, cause in report.skipped] == [
+        ("[red].mp4", "the file is empty"),
+        ("1.mkv", "it has 6 of the 7 frames that a clip needs"),
+    ]
+    assert report.summary() == "here: 2 videos, 16 frames, 4 distinct clips; 2 skipped; 16.9 kB cached"
+    assert "[red].mp4: the file is empty" in capsys.readouterr().err
+
+
+def test_a_long_list_is_cut_short_and_only_rank_zero_prints(tmp_path, capsys, monkeypatch):
+    video_folder(tmp_path, [7] + [1] * 13)
+    assert len(opened(tmp_path)[1].skipped) == 13
+    assert capsys.readouterr().err.splitlines()[11:] == ["  and 3 more"]
+    monkeypatch.setattr("lightning.pytorch.utilities.rank_zero_only.rank", 1)
+    opened(tmp_path)
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("lengths", "broken", "message"),
+    [
+        ([], 0, "no videos in here"),
+        ([9], 2, r"(?s)2 of 3 videos.*broken0.mp4: the file is empty"),
+        ([5, 6], 1, r"needs 7.*1.mkv, has 6. Lower --data.stride"),
+    ],
+)
+def test_too_little_stops_the_run(tmp_path, lengths, broken, message):
+    for number in range(broken):
+        (tmp_path / f"broken{number}.mp4").touch()
+    with pytest.raises(UserError, match=message):
+        opened(video_folder(tmp_path, lengths))

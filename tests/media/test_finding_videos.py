@@ -1,0 +1,69 @@
+import pytest
+from miniatures import frame_folder, noise_frames, strip
+
+from mutoscope.errors import UserError
+from mutoscope.media import find_videos
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+
+
+def found(root):
+    return [path.relative_to(root).as_posix() for path in find_videos(root)]
+
+
+def test_every_kind_at_any_depth_in_natural_order(tmp_path):
+    touch(tmp_path, "10.mp4", "2.MOV", "a/b/c/d.gif", "notes.txt")
+    frame_folder(tmp_path / "3", noise_frames(2))
+    strip(tmp_path / "a/wide.png", noise_frames(8))
+    assert found(tmp_path) == ["2.MOV", "3", "10.mp4", "a/b/c/d.gif", "a/wide.png"]
+
+
+def test_the_root_may_be_one_video(tmp_path):
+    touch(tmp_path, "a.mp4")
+    assert find_videos(tmp_path / "a.mp4") == [tmp_path / "a.mp4"]
+    assert found(frame_folder(tmp_path / "frames", noise_frames(2))) == ["."]
+
+
+def test_numbered_strips_are_each_a_video_even_a_broken_one(tmp_path):
+    touch(tmp_path, "0.jpg")
+    strip(tmp_path / "1.jpg", noise_frames(8))
+    strip(tmp_path / "2.jpg", noise_frames(9))
+    assert found(tmp_path) == ["0.jpg", "1.jpg", "2.jpg"]
+
+
+@pytest.mark.parametrize("name", ["clip{}.jpg", "clip{}.mp4.jpg", "thumb_{}.png"])
+def test_thumbnails_are_not_frames(tmp_path, name):
+    touch(tmp_path, "clip0.mp4", "clip1.mp4")
+    frame_folder(tmp_path, noise_frames(2), name)
+    assert found(tmp_path) == ["clip0.mp4", "clip1.mp4"]
+
+
+def test_clutter_and_runs_are_passed_over(tmp_path):
+    touch(tmp_path, "a.mp4", "._a.mp4", "__MACOSX/a.mp4", ".trash/b.mp4", "configured/config.yaml", "configured/c.mp4")
+    touch(tmp_path / "runs/1", "config.yaml", "checkpoints/last.ckpt", "samples/100.gif")
+    assert found(tmp_path) == ["a.mp4", "configured/c.mp4"]
+    assert found(tmp_path / "runs/1/samples") == ["100.gif"]
+
+
+def test_links_are_followed_but_not_in_circles(tmp_path):
+    touch(tmp_path, "root/a/1.mp4", "elsewhere/2.mp4", "beside.mp4")
+    links = {
+        "a/back": "root",
+        "up": ".",
+        "b": "elsewhere",
+        "c": "elsewhere",
+        "itself": "root/itself",
+        "lost.mp4": "gone",
+    }
+    for link, target in links.items():
+        (tmp_path / "root" / link).symlink_to(tmp_path / target)
+    assert found(tmp_path / "root") == ["a/1.mp4", "b/2.mp4", "lost.mp4"]
+
+
+def test_a_missing_root_is_named(tmp_path):
+    with pytest.raises(UserError, match="nowhere does not exist"):
+        find_videos(tmp_path / "nowhere")
