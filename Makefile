@@ -14,7 +14,7 @@ install: .venv/.installed ## Make .venv and install mutoscope into it
 	@touch $@
 
 demo: install ## Train a small SVGAN and write a GIF; DATA=folder uses your videos
-	@$(BIN)/mutoscope fit -c svgan/quick $(if $(DATA),--data.root "$$DATA")
+	@$(BIN)/mutoscope fit -c svgan/quick --trainer.limit_val_batches 0 $(if $(DATA),--data.root "$$DATA")
 
 test: install ## Run the tests
 	$(BIN)/python -m pytest

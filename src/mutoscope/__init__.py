@@ -5,13 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mutoscope.data import ClipDataModule as ClipDataModule
+    from mutoscope.data import MUGDataModule as MUGDataModule
+    from mutoscope.data import UCF101DataModule as UCF101DataModule
+    from mutoscope.data import UvANEMODataModule as UvANEMODataModule
+    from mutoscope.data import WeizmannDataModule as WeizmannDataModule
     from mutoscope.media import read_video as read_video
     from mutoscope.modules import SVGANModule as SVGANModule
 
 # Imported on first use: torch and lightning take seconds, and `mutoscope --help` needs neither.
 _HOMES = {
     "ClipDataModule": "data",
+    "MUGDataModule": "data",
     "SVGANModule": "modules",
+    "UCF101DataModule": "data",
+    "UvANEMODataModule": "data",
+    "WeizmannDataModule": "data",
     "read_video": "media",
 }
 __all__ = list(_HOMES)

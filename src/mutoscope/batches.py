@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
-
 Crop = Literal["centre", "stretch", "face"]
 
 

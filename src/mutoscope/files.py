@@ -8,6 +8,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from mutoscope.errors import UserError
+
 
 def cache_root() -> Path:
     """The folder of everything that can be computed again. `MUTOSCOPE_CACHE` moves it."""
@@ -25,3 +27,9 @@ def replacing(target: Path) -> Iterator[Path]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_empty(folder: Path) -> None:
+    """Refuse to write among other files: they might be lost, or be taken for ours."""
+    if folder.exists() and any(folder.iterdir()):
+        raise UserError(f"{folder} is not empty. Give --out a new folder.")

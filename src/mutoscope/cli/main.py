@@ -14,7 +14,7 @@ COMMANDS = {
     "validate": ("trainer", "Score a run on the clips that chose its best checkpoint"),
     "test": ("trainer", "Score a run on fresh clips"),
     "presets": ("presets", "List the presets"),
-    "prepare": ("prepare", "Decode a folder of videos into the cache, and report on it"),
+    "prepare": ("trainer", "Decode a folder of videos into the cache, and report on it"),
     "sample": ("sample", "Write generated clips as a GIF, an MP4 or lossless files"),
     "score": ("score", "FVD and IS of generated videos against real ones"),
     "export": ("export", "Save a run's generator as safetensors and JSON"),

@@ -13,7 +13,7 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache, reduce
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -81,7 +81,7 @@ def _cost(axes: Sequence[Axis], batch: int, inputs: int, outputs: int) -> float:
     passes = [a for a in axes if a.kernel > 1]
     per_input = sum(max(COST_OF_A_WRITE, a.length) for a in passes) + COST_OF_A_WRITE
     per_output = sum(max(COST_OF_A_WRITE, a.outputs) for a in passes) + COST_OF_A_WRITE
-    moved = tiles * (depth * per_input + outputs * per_output) / 1.5 + 2 * COST_OF_A_WRITE * depth * outputs
+    moved = tiles * (depth * per_input + outputs * per_output) / 1.5 + 3 * COST_OF_A_WRITE * depth * outputs
     return FIXED_COST + points * (tiles * depth * outputs + moved)
 
 
@@ -128,6 +128,20 @@ class _Basis(NamedTuple):
         return (*range(1, channel, 3), 0, *range(2, channel, 3), *range(3, channel, 3), channel)
 
 
+class _TimesTransposed(torch.autograd.Function):
+    """`x @ filters.mT`. Autograd's own gradient for `filters` comes out transposed, and is slow to turn back."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, filters: Tensor) -> Tensor:
+        ctx.save_for_backward(x if filters.requires_grad else None, filters)
+        return x @ filters.mT
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        x, filters = ctx.saved_tensors
+        return grad @ filters if ctx.needs_input_grad[0] else None, None if x is None else grad.mT @ x
+
+
 def convolve(x: Tensor, weight: Tensor, axes: Sequence[Axis], transposed: bool) -> Tensor:
     """What `F.conv2d`, `F.conv3d` or their transposes give, in channels-last memory.
 
@@ -147,4 +161,4 @@ def convolve(x: Tensor, weight: Tensor, axes: Sequence[Axis], transposed: bool) 
     filters = (kernel @ taps.reshape(kernel.shape[1], -1)).view(len(kernel), len(weight), -1)
     if transposed:
         return fine.leave(coarse.enter(x.movedim(1, -1)) @ filters, len(x)).movedim(-1, 1)
-    return coarse.leave(fine.enter(x.movedim(1, -1)) @ filters.mT, len(x)).movedim(-1, 1)
+    return coarse.leave(_TimesTransposed.apply(fine.enter(x.movedim(1, -1)), filters), len(x)).movedim(-1, 1)

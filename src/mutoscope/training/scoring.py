@@ -147,5 +147,6 @@ def _from_all_ranks(trainer: Trainer, batches: list[_Scored]) -> list[_Scored]:
 def _in_order(batches: list[_Scored]) -> tuple[Tensor, Tensor | None, Tensor, Tensor]:
     """Ids, videos, real and fake features, sorted by id so that the number of ranks changes no digit."""
     ids, videos, real, fake, _ = zip(*batches, strict=True)
-    ids, order = torch.cat(ids).sort()
-    return ids, None if videos[0] is None else torch.cat(videos)[order], torch.cat(real)[order], torch.cat(fake)[order]
+    ordered, order = torch.cat(ids).sort()
+    sources = None if videos[0] is None else torch.cat(videos)[order]
+    return ordered, sources, torch.cat(real)[order], torch.cat(fake)[order]

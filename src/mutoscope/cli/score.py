@@ -1,0 +1,67 @@
+"""`mutoscope score`."""
+
+from json import dumps
+from typing import Literal
+
+from mutoscope.cli.parsing import as_command
+
+
+def score(
+    real: str,
+    fake: str,
+    clips: int = 2048,
+    frames: int | None = None,
+    real_stride: int | list[int] | None = None,
+    fake_stride: int = 1,
+    crop: Literal["centre", "stretch", "face"] | None = None,
+    protocol: Literal["mutoscope", "stylegan-v", "latte"] = "mutoscope",
+    floor: bool = False,
+    seed: int = 0,
+    weights: str | None = None,
+    device: str = "auto",
+    trust_code: bool = False,
+    json: bool = False,
+) -> None:
+    """FVD and IS of generated videos against real ones, with the protocol that they were measured by.
+
+    Args:
+        real: A folder of video files, GIFs, folders of frames or image strips.
+        fake: Another such folder, or a run, a checkpoint or an export.
+        clips: Clips a side. Fewer bias FVD upward.
+        frames: Frames in a clip: by default the run's, or 16.
+        real_stride: Real clips take every n-th frame: by default as the protocol or the run says, or 1.
+        fake_stride: Generated clips take every n-th frame.
+        crop: How real frames get the generated frames' shape: by default the run's way, or centre.
+        protocol: Take clips as StyleGAN-V or Latte does, for a figure that can stand in their tables.
+        floor: Also score two disjoint halves of the real videos against each other.
+        seed: Fixes which clips are drawn and generated.
+        weights: A local i3d_pretrained_400.pt. By default, the one in MUTOSCOPE_I3D_WEIGHTS, or the model hub's.
+        device: cpu, cuda, cuda:1, mps or auto.
+        trust_code: Let a run import a generator class from outside mutoscope.
+        json: Print JSON in place of a table.
+    """
+    from mutoscope.inference.score import score_videos
+    from mutoscope.metrics.result import print_result
+
+    result = score_videos(
+        real,
+        fake,
+        clips=clips,
+        frames=frames,
+        real_stride=real_stride,
+        fake_stride=fake_stride,
+        crop=crop,
+        protocol=protocol,
+        floor=floor,
+        seed=seed,
+        weights=weights,
+        device=device,
+        trust_code=trust_code,
+    )
+    if json:
+        print(dumps(result, indent=2))
+    else:
+        print_result(result)
+
+
+main = as_command(score)

@@ -1,0 +1,65 @@
+"""`mutoscope fit`, `validate`, `test` and `prepare`, which all take configs."""
+
+import json
+import logging
+import sys
+import warnings
+from dataclasses import asdict
+
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.fabric.utilities.warnings import PossibleUserWarning
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+from mutoscope.devices import keep_freed_memory
+from mutoscope.errors import UserError
+from mutoscope.training import stages
+from mutoscope.training.experiment import Experiment
+
+
+def _quieten_lightning() -> None:
+    """Its tips, and its guesses at mistakes, are about choices that mutoscope has made on purpose."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", category=PossibleUserWarning)
+    for category in (FutureWarning, DeprecationWarning):
+        warnings.filterwarnings("ignore", category=category, module="lightning")
+
+
+def _fit(experiment: Experiment) -> None:
+    if (run := stages.fit(experiment)) is None or not run.result.exists():
+        return
+    if experiment.config.json:
+        print(run.result.read_text(encoding="utf-8"), end="")
+    else:
+        print(f"Finished: {run.path}")
+        if gifs := sorted(run.samples.glob("*.gif")):
+            print(f"Generated clips: {gifs[-1]}")
+
+
+def _prepare(experiment: Experiment) -> None:
+    experiment.datamodule.prepare_data()
+    if (report := getattr(experiment.datamodule, "report", None)) is None:
+        return
+    if experiment.config.json:
+        skipped = [{"path": path, "cause": cause} for path, cause in report.skipped]
+        print(json.dumps(asdict(report) | {"skipped": skipped}, indent=2, default=str))
+    else:
+        print(report.summary() + (f" in {report.cache_folder}" if report.cache_folder else ""))
+
+
+def main(command: str, arguments: list[str]) -> None:
+    _quieten_lightning()
+    keep_freed_memory()
+    try:
+        experiment = Experiment(command, arguments)
+        if command == "fit":
+            _fit(experiment)
+        elif command == "prepare":
+            _prepare(experiment)
+        elif result := stages.evaluate(experiment, "test" if command == "test" else "validate"):
+            if experiment.config.json:
+                print(json.dumps(result, indent=2))
+    except MisconfigurationException as error:
+        raise UserError(str(error)) from error
+    except SIGTERMException:
+        sys.exit(143)  # Lightning's own status is 0, which a scheduler would take for success

@@ -1,0 +1,99 @@
+"""Writing generated clips, a few at a time."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import tee
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mutoscope.console import track
+from mutoscope.errors import UserError, require_at_least
+from mutoscope.files import require_empty
+from mutoscope.media import write_video
+from mutoscope.nets.generator import Latents, VideoGenerator, seeded_latents, stream
+from mutoscope.viz.sheets import FPS, as_frames, grid
+
+Mode = Literal["random", "grid", "appearance", "motion"]
+PAGE_SIDE = 8
+FRAMES_A_PASS = 256
+MOST_FRAMES = 1_000_000
+
+
+def _runs_of(length: int, ids: range) -> list[range]:
+    return [ids[start : start + length] for start in range(0, len(ids), length)]
+
+
+def _between(start: Tensor, end: Tensor, share: Tensor) -> Tensor:
+    """Along an arc, so that a mix of two standard normal codes is standard normal too. A line would shrink it."""
+    angle = share.to(start).view(-1, *[1] * (start.ndim - 1)) * math.pi / 2
+    return angle.cos() * start + angle.sin() * end
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """`count` clips, which fill the rows of a grid in order."""
+
+    generator: VideoGenerator
+    count: int
+    frames: int
+    seed: int
+    mode: Mode = "random"
+
+    def __post_init__(self) -> None:
+        require_at_least(1, count=self.count, frames=self.frames)
+        if self.frames > MOST_FRAMES:
+            raise UserError(f"frames can be at most {MOST_FRAMES:,}, not {self.frames:,}.")
+
+    @property
+    def columns(self) -> int:
+        return min(math.ceil(math.sqrt(self.count)), PAGE_SIDE)
+
+    def latents(self, ids: range) -> Latents:
+        def codes(numbers: Tensor) -> Latents:
+            return seeded_latents(self.generator, numbers.tolist(), self.seed, self.frames)
+
+        rows, columns = torch.tensor(ids) // self.columns, torch.tensor(ids) % self.columns
+        if self.mode == "random":
+            return codes(torch.tensor(ids))
+        if self.mode == "grid":
+            return Latents(codes(rows).appearance, codes(columns).motion)
+        start, end, share = codes(2 * rows), codes(2 * rows + 1), columns / max(self.columns - 1, 1)
+        if self.mode == "appearance":
+            return Latents(_between(start.appearance, end.appearance, share), start.motion)
+        return Latents(start.appearance, _between(start.motion, end.motion, share))
+
+    def write(self, out: str | Path, fps: float | None = None) -> Path:
+        """A grid if `out` names a video file, and otherwise a folder of lossless clips."""
+        path, fps = Path(out).expanduser(), FPS if fps is None else fps
+        if path.suffix and not path.is_dir() and not str(out).endswith("/"):
+            write_video(path, track(self._pages(), "Sampling", self.frames * math.ceil(self.count / PAGE_SIDE**2)), fps)
+            return path
+        require_empty(path)
+        for number, frames in enumerate(track(self._clips(), "Sampling", self.count)):
+            write_video(path / f"{number:0{max(len(str(self.count - 1)), 5)}}.mkv", frames, fps)
+        return path
+
+    def _passes(self, ids: range) -> list[range]:
+        return _runs_of(max(FRAMES_A_PASS // self.frames, 1), ids)
+
+    def _moments(self, ids: range) -> Iterator[np.ndarray]:
+        """One frame of each of these clips, `(B, H, W, 3)`, and then the next."""
+        for piece in stream(self.generator, self.latents(ids), self.frames):
+            yield from as_frames(piece).swapaxes(0, 1)
+
+    def _clips(self) -> Iterator[Iterator[np.ndarray]]:
+        for ids in self._passes(range(self.count)):
+            # `tee` holds one pass's frames. A clip too long for that has a pass to itself, and nothing is held.
+            for place, moments in enumerate(tee(self._moments(ids), len(ids))):
+                yield (moment[place] for moment in moments)
+
+    def _pages(self) -> Iterator[np.ndarray]:
+        rows = min(math.ceil(self.count / self.columns), PAGE_SIDE)
+        for page in _runs_of(PAGE_SIDE**2, range(self.count)):
+            for parts in zip(*map(self._moments, self._passes(page)), strict=True):
+                yield grid(np.concatenate(parts), rows, self.columns)

@@ -1,0 +1,117 @@
+"""A command line as a model, its data and a Trainer."""
+
+import json
+from pathlib import Path
+from typing import Any, NoReturn
+
+import torch
+import yaml
+from lightning import Callback, LightningDataModule, LightningModule, Trainer
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+
+from mutoscope.errors import UserError, require_at_least
+from mutoscope.training import presets
+from mutoscope.training.run_folder import RunFolder
+
+NETWORKS = ("generator", "image_discriminator", "video_discriminator")
+TRAINER_DEFAULTS = {
+    "logger": False,
+    "enable_model_summary": False,
+    "num_sanity_val_steps": 0,
+    "check_val_every_n_epoch": None,
+    "val_check_interval": 5000,
+}
+EXAMPLES = """\
+-c takes a preset (see: mutoscope presets) or a YAML file, and repeats. Common options:
+--data.root DIR, --data.batch_size N, --data.size N, --trainer.max_steps N, --trainer.default_root_dir RUN.
+List the rest with --model.help mutoscope.SVGANModule and --data.help mutoscope.ClipDataModule."""
+
+
+class _Parser(LightningArgumentParser):
+    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        if not self.exit_on_error:  # jsonargparse is only trying one of several types
+            super().error(message, ex)
+        raise UserError(f"{message}\n{self.prog} --help shows the options.")
+
+
+def _expand_configs(arguments: list[str]) -> list[str]:
+    """Replace each `-c NAME` by its settings. A run's own config also names that run, wherever it now lies."""
+    words = iter(
+        part for word in arguments for part in (word.split("=", 1) if word.startswith(("-c=", "--config=")) else [word])
+    )
+    expanded = []
+    for word in words:
+        if word in ("-c", "--config") and (name := next(words, None)):
+            path = presets.locate(name)
+            expanded += [f"--config={json.dumps(layer, default=str)}" for layer in presets.read_layers(path)]
+            if (run := RunFolder(path.parent)).config == path and run.exists():
+                expanded.append(f"--trainer.default_root_dir={run.path}")
+        else:
+            expanded.append(word)
+    return expanded
+
+
+class Experiment(LightningCLI):
+    """Parses and instantiates, and runs nothing. The Trainer comes later, once its callbacks are known."""
+
+    def __init__(self, command: str, arguments: list[str]) -> None:
+        if not arguments:
+            raise UserError(f"Name a preset or a config, as in: mutoscope {command} -c svgan/quick --data.root DIR")
+        self.arguments = _expand_configs(arguments)
+        super().__init__(
+            LightningModule,
+            LightningDataModule,
+            subclass_mode_model=True,
+            subclass_mode_data=True,
+            trainer_defaults=TRAINER_DEFAULTS,
+            seed_everything_default=0,
+            parser_class=_Parser,
+            parser_kwargs={
+                "prog": f"mutoscope {command}",
+                "description": EXAMPLES,
+                "usage": "%(prog)s -c CONFIG [options]",
+            },
+            run=False,
+            save_config_callback=None,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+        )
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument("--save_every", type=int, default=1000, help="Steps between checkpoints and sample GIFs.")
+        parser.add_argument("--weights", type=str | None, help="A local copy of the FVD network's weights.")
+        parser.add_argument("--json", action="store_true", help="Print the figures as JSON.")
+        for network in NETWORKS:
+            for option in ("size", "frames"):
+                parser.link_arguments(f"data.init_args.{option}", f"model.init_args.{network}.init_args.{option}")
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        self.config = parser.parse_args(self.arguments)
+        require_at_least(1, save_every=self.config.save_every)
+
+    def instantiate_classes(self) -> None:
+        self.config_init = self.parser.instantiate(self.config)
+        self.model, self.datamodule = self.config_init.model, self.config_init.data
+
+    @property
+    def named_run(self) -> RunFolder | None:
+        folder = self.config.trainer.default_root_dir
+        return None if folder is None else RunFolder(Path(folder).expanduser())
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting, in a form that means the same from any working folder and wherever the run is moved."""
+        settings = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
+        del settings["json"], settings["trainer"]["default_root_dir"]
+        for section, key in ((settings, "weights"), (settings["data"].get("init_args", {}), "root")):
+            if section.get(key):
+                section[key] = str(Path(section[key]).expanduser().resolve())
+        return settings
+
+    def make_trainer(self, callbacks: list[Callback], **overrides: Any) -> Trainer:
+        options = {**vars(self.config_init.trainer), **overrides}
+        if options["accelerator"] in ("auto", "gpu", "cuda") and torch.cuda.is_available():
+            if options["precision"] is None and torch.cuda.is_bf16_supported(including_emulation=False):
+                options["precision"] = "bf16-mixed"
+            if options["benchmark"] is None and not options["deterministic"]:
+                options["benchmark"] = True
+        return self._instantiate_trainer(options, callbacks)

@@ -1,0 +1,74 @@
+"""What a person sees while a model trains."""
+
+import time
+from datetime import timedelta
+from typing import Any
+
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import ProgressBar
+from rich.console import Group
+from rich.live import Live
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.text import Text
+
+from mutoscope.console import console
+from mutoscope.training.recorder import is_due, logged
+
+SECONDS_BETWEEN_LINES = 15
+
+
+def describe(figures: dict[str, float]) -> str:
+    """One line for the losses, one for the accuracies, and so on."""
+    groups: dict[str, list[str]] = {}
+    for key, value in figures.items():
+        group, _, name = key.rpartition("/")
+        shown = f"{value:.0%}" if group == "accuracy" else f"{value:.2f}"
+        groups.setdefault(group, []).append(f"{name.replace('_', ' ')} {shown}")
+    return "\n".join(f"  {group:9}{', '.join(parts)}" for group, parts in groups.items())
+
+
+class TrainingProgress(ProgressBar):
+    """A bar with the latest figures under it on a terminal, and a few lines now and then in a log."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        columns = TextColumn("step"), MofNCompleteColumn(), BarColumn(), TextColumn("{task.description}")
+        self.bar, self.figures = Progress(*columns, console=console), Text()
+        self.live = Live(Group(self.bar, self.figures), console=console, refresh_per_second=2, transient=True)
+        self.shown = True
+
+    def disable(self) -> None:
+        self.shown = False
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.task = self.bar.add_task("", total=trainer.max_steps if trainer.max_steps > 0 else None)
+        self.bar.update(self.task, completed=trainer.global_step)
+        self.first_step, self.start, self.printed = trainer.global_step, time.monotonic(), 0.0
+        if self.shown and console.is_terminal:
+            self.live.start()
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        if not self.shown:
+            return
+        step, now = trainer.global_step, time.monotonic()
+        pace = (now - self.start) / (step - self.first_step)
+        timing = f"{1 / pace:.1f} steps a second" if pace < 1 else f"{pace:.1f} s a step"
+        if step < trainer.max_steps:
+            timing += f", {timedelta(seconds=round(pace * (trainer.max_steps - step)))} left"
+        self.bar.update(self.task, completed=step, description=timing)
+        if is_due(trainer, trainer.log_every_n_steps):
+            self.figures.plain = describe(logged(trainer, validation=False))
+        if trainer.should_stop or (not console.is_terminal and now - self.printed >= SECONDS_BETWEEN_LINES):
+            self.printed = now
+            total = f"/{trainer.max_steps}" if trainer.max_steps > 0 else ""
+            console.print(f"step {step}{total}, {timing}\n{self.figures.plain}".rstrip())
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self.shown and (scores := logged(trainer, validation=True)):
+            console.print(f"step {trainer.global_step}, scored\n{describe(scores)}")
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.live.stop()
+
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
+        self.live.stop()

@@ -1,0 +1,136 @@
+"""A run's folder: its layout, and the rules that keep one run from overwriting another."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from filelock import FileLock, Timeout
+
+from mutoscope.errors import UserError
+from mutoscope.files import replacing
+
+HEADER = "# The settings of a mutoscope run, format 1.\n"
+RUNS = Path("runs")
+# What a run learns doesn't depend on these, or only on the hardware that it finds itself on.
+FREE_TO_CHANGE = {
+    "save_every",
+    "weights",
+    "data.num_workers",
+    "model.compile",
+    "model.cuda_graph",
+    "trainer.accelerator",
+    "trainer.enable_progress_bar",
+    "trainer.max_steps",
+    "trainer.max_time",
+    "trainer.profiler",
+}
+
+
+def _changes(before: Any, now: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Settings that only one side has are options of another release, or of another class, which itself differs."""
+    if isinstance(before, dict) and isinstance(now, dict):
+        for name in filter(now.__contains__, before):
+            yield from _changes(before[name], now[name], key if name == "init_args" else f"{key}.{name}".lstrip("."))
+    elif before != now and key not in FREE_TO_CHANGE:
+        yield key, before, now
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def numbered(cls, create: bool) -> Self:
+        """The next folder under `runs/`. Creating it is what reserves the number."""
+        taken = [int(path.name) for path in RUNS.glob("*") if path.name.isdecimal()]
+        path = RUNS / f"{max(taken, default=0) + 1:03}"
+        try:
+            if create:
+                path.mkdir(parents=True)
+        except FileExistsError:
+            return cls.numbered(create)
+        return cls(path)
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.csv"
+
+    @property
+    def last(self) -> Path:
+        return self.path / "checkpoints" / "last.ckpt"
+
+    @property
+    def best(self) -> Path:
+        return self.last.with_name("best.ckpt")
+
+    @property
+    def samples(self) -> Path:
+        return self.path / "samples"
+
+    @property
+    def result(self) -> Path:
+        return self.path / "result.json"
+
+    def exists(self) -> bool:
+        return self.config.is_file() and self.config.read_bytes().startswith(HEADER.strip().encode())
+
+    def chosen_checkpoint(self) -> Path:
+        for checkpoint in (self.best, self.last):
+            if checkpoint.is_file():
+                return checkpoint
+        raise UserError(f"{self.path} has no checkpoint yet. Train it with: mutoscope fit -c {self.config}")
+
+    def require_same(self, settings: dict[str, Any], within: str = "") -> None:
+        """Refuse settings that differ from the run's, among those whose names start with `within`."""
+        changes = [
+            f"\n  {key}: {before} in the run, {now} now"
+            for key, before, now in _changes(yaml.safe_load(self.config.read_bytes()), settings)
+            if key.startswith(within)
+        ]
+        if changes:
+            raise UserError(
+                f"{self.path} holds a run with other settings:{''.join(changes)}\n"
+                "Use the run's settings, or give --trainer.default_root_dir a new folder."
+            )
+
+    @contextmanager
+    def claimed(self, settings: dict[str, Any]) -> Iterator[None]:
+        """Hold the folder for training with these settings. A run that never starts leaves nothing behind."""
+        was_empty = not any(self.path.glob("*"))
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise UserError(f"Another process is training in {self.path}. Stop it, or use another folder.") from None
+        with lock:
+            self._require_no_other_run(settings)
+            with replacing(self.config) as partial:
+                partial.write_text(HEADER + yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
+            try:
+                yield
+            finally:
+                if not self.metrics.exists() and not self.last.exists():
+                    self.config.unlink()
+                    if was_empty and [path.name for path in self.path.iterdir()] == [".lock"]:
+                        shutil.rmtree(self.path, ignore_errors=True)
+
+    def write_json(self, name: str, content: dict[str, Any]) -> None:
+        with replacing(self.path / name) as partial:
+            partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+    def _require_no_other_run(self, settings: dict[str, Any]) -> None:
+        if self.exists():
+            self.require_same(settings)
+            return
+        for path in (self.config, self.metrics, self.last.parent, self.samples, self.result):
+            if path.exists():
+                raise UserError(f"{path} is not from a mutoscope run. Give --trainer.default_root_dir a new folder.")

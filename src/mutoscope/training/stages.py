@@ -1,0 +1,84 @@
+"""`fit`, `validate` and `test`, in a run's folder."""
+
+from contextlib import nullcontext
+from typing import Any, Literal
+
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.utilities import rank_zero_only
+
+from mutoscope.checkpoints import read_checkpoint
+from mutoscope.console import console
+from mutoscope.errors import UserError
+from mutoscope.training.experiment import Experiment
+from mutoscope.training.progress import TrainingProgress
+from mutoscope.training.recorder import RunRecorder
+from mutoscope.training.run_folder import RunFolder
+from mutoscope.training.samples import SampleGifs
+from mutoscope.training.scoring import GenerationScoring
+
+
+class _Introduction(Callback):
+    def __init__(self, run: RunFolder) -> None:
+        self.run = run
+
+    @rank_zero_only
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if report := getattr(getattr(trainer, "datamodule", None), "report", None):
+            console.print(report.summary())
+        weights = sum(weight.numel() for weight in pl_module.parameters() if weight.requires_grad)
+        devices = f"{trainer.world_size} × " * (trainer.world_size > 1) + pl_module.device.type
+        console.print(f"{type(pl_module).__name__}: {weights:,} weights on {devices}, precision {trainer.precision}")
+        start = (
+            f"Resuming {self.run.path} from step {trainer.global_step}"
+            if trainer.global_step
+            else f"Run: {self.run.path}"
+        )
+        console.print(f"{start}. If it stops, go on with: mutoscope fit -c {self.run.config}")
+
+
+def fit(experiment: Experiment) -> RunFolder | None:
+    """Train, or go on training. Only the first process writes to the folder, and only it gets the run back."""
+    config, settings = experiment.config, experiment.settings()
+    run = experiment.named_run
+    done = read_checkpoint(run.last)["global_step"] if run and run.exists() and run.last.exists() else 0
+    if 0 <= config.trainer.max_steps < max(done, 1):
+        raise UserError(f"--trainer.max_steps must be at least {max(done, 1)}, with {done} steps done already.")
+
+    run = run or RunFolder.numbered(create=rank_zero_only.rank == 0)  # type: ignore[attr-defined]
+    callbacks = [
+        _Introduction(run),
+        GenerationScoring(config.weights),
+        SampleGifs(run.samples, config.save_every),
+        RunRecorder(run, config.save_every),
+    ]
+    if config.trainer.enable_progress_bar is not False:
+        callbacks.append(TrainingProgress())
+    trainer = experiment.make_trainer(callbacks, default_root_dir=run.path)
+    with run.claimed(settings) if trainer.is_global_zero else nullcontext():
+        trainer.fit(
+            experiment.model, datamodule=experiment.datamodule, ckpt_path=run.last if done else None, weights_only=True
+        )
+    return run if trainer.is_global_zero else None
+
+
+def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict[str, Any] | None:
+    """Score a run's best checkpoint, and leave the result in its folder. Only the first process gets it back."""
+    run = experiment.named_run
+    if run is None or not run.exists():
+        raise UserError(f"Name the run to score, as in: mutoscope {stage} -c runs/001/config.yaml")
+    run.require_same(experiment.settings(), within="model")
+    checkpoint = read_checkpoint(run.chosen_checkpoint())
+    experiment.model.load_state_dict(checkpoint["state_dict"])
+
+    scoring = GenerationScoring(experiment.config.weights)
+    trainer = experiment.make_trainer(
+        [scoring],
+        enable_progress_bar=False,
+        limit_val_batches=experiment.config.trainer.limit_val_batches or None,  # 0 turns scoring off in `fit` alone
+    )
+    getattr(trainer, stage)(experiment.model, datamodule=experiment.datamodule, verbose=False)
+    if not trainer.is_global_zero or scoring.result is None:
+        return None
+    result = {**scoring.result, "steps": checkpoint["global_step"]}
+    run.write_json(f"{stage}.json", result)
+    return result
