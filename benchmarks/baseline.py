@@ -156,7 +156,7 @@ def g3an(batch: int) -> Step:
 
 def same(x: Tensor, kernel: tuple, stride: tuple) -> Tensor:
     """Pad as TensorFlow's SAME does."""
-    total = [max(k - (n % s or s), 0) for n, k, s in zip(x.shape[2:], kernel, stride)]
+    total = [max(k - (n % s or s), 0) for n, k, s in zip(x.shape[2:], kernel, stride, strict=True)]
     return F.pad(x, [side for t in reversed(total) for side in (t // 2, t - t // 2)])
 
 

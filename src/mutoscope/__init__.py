@@ -9,18 +9,26 @@ if TYPE_CHECKING:
     from mutoscope.data import UCF101DataModule as UCF101DataModule
     from mutoscope.data import UvANEMODataModule as UvANEMODataModule
     from mutoscope.data import WeizmannDataModule as WeizmannDataModule
+    from mutoscope.inference.score import score_videos as score_videos
+    from mutoscope.inference.trained import load_generator as load_generator
     from mutoscope.media import read_video as read_video
     from mutoscope.modules import SVGANModule as SVGANModule
+    from mutoscope.nets import generate as generate
+    from mutoscope.training.scoring import GenerationScoring as GenerationScoring
 
 # Imported on first use: torch and lightning take seconds, and `mutoscope --help` needs neither.
 _HOMES = {
     "ClipDataModule": "data",
+    "GenerationScoring": "training.scoring",
     "MUGDataModule": "data",
     "SVGANModule": "modules",
     "UCF101DataModule": "data",
     "UvANEMODataModule": "data",
     "WeizmannDataModule": "data",
+    "generate": "nets",
+    "load_generator": "inference.trained",
     "read_video": "media",
+    "score_videos": "inference.score",
 }
 __all__ = list(_HOMES)
 

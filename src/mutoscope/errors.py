@@ -5,6 +5,11 @@ class UserError(Exception):
     """A mistake that the user can mend. Its message names the file or option, the cause and the remedy."""
 
 
+def first_cause(error: BaseException) -> BaseException:
+    """What `error` was first raised from, or the `UserError` on the way there."""
+    return error if isinstance(error, UserError) or error.__cause__ is None else first_cause(error.__cause__)
+
+
 def require_at_least(least: float, **options: float) -> None:
     """Refuse, by name, any option below `least`."""
     for name, value in options.items():

@@ -20,7 +20,7 @@ from mutoscope.training.scoring import GenerationScoring
 EVERY_TWO_STEPS = {"max_steps": 4, "val_check_interval": 2, "check_val_every_n_epoch": None}
 
 
-def test_it_logs_what_the_metrics_give_on_rounded_clips(monkeypatch, capsys):
+def test_it_logs_what_the_metrics_give_on_rounded_clips(monkeypatch):
     module, scoring, gan = use_small_features(monkeypatch), GenerationScoring(), ToyGAN()
     real = torch.rand(10, 4, 3, 8, 8)
     (logged,) = toy_trainer(scoring).validate(gan, DataLoader(real, 4), verbose=False)
@@ -35,10 +35,9 @@ def test_it_logs_what_the_metrics_give_on_rounded_clips(monkeypatch, capsys):
     assert logged == pytest.approx({"val/fvd": float(distance.compute()), "val/is": float(inception.compute())})
     assert json.loads(json.dumps(scoring.result)) == scoring.result
     assert (scoring.result["real_clips"], scoring.result["real_videos"]) == (10, None)
-    assert f"{logged['val/fvd']:.2f} ±" in capsys.readouterr().out
 
 
-def test_the_test_has_its_own_latents_and_another_network_gives_no_fvd(capsys):
+def test_the_test_has_its_own_latents_and_another_network_gives_no_fvd():
     scoring, loader = (
         GenerationScoring(network=SmallFeatures()),
         DataLoader(TensorDataset(torch.rand(6, 4, 3, 8, 8)), 4),
@@ -47,7 +46,7 @@ def test_the_test_has_its_own_latents_and_another_network_gives_no_fvd(capsys):
     (tested,) = toy_trainer(scoring).test(ToyGAN(), loader, verbose=False)
     assert first == again
     assert tested["test/fd"] != pytest.approx(first["val/fd"])
-    assert "fvd" not in (str(scoring.result) + capsys.readouterr().out).lower()
+    assert "fvd" not in str(scoring.result).lower()
 
 
 def test_scoring_changes_nothing_that_is_learned_and_real_clips_pass_once(monkeypatch):

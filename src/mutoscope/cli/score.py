@@ -1,6 +1,5 @@
 """`mutoscope score`."""
 
-from json import dumps
 from typing import Literal
 
 from mutoscope.cli.parsing import as_command
@@ -9,6 +8,7 @@ from mutoscope.cli.parsing import as_command
 def score(
     real: str,
     fake: str,
+    *,
     clips: int = 2048,
     frames: int | None = None,
     real_stride: int | list[int] | None = None,
@@ -40,9 +40,11 @@ def score(
         trust_code: Let a run import a generator class from outside mutoscope.
         json: Print JSON in place of a table.
     """
+    from mutoscope.devices import keep_freed_memory
     from mutoscope.inference.score import score_videos
     from mutoscope.metrics.result import print_result
 
+    keep_freed_memory()
     result = score_videos(
         real,
         fake,
@@ -58,10 +60,7 @@ def score(
         device=device,
         trust_code=trust_code,
     )
-    if json:
-        print(dumps(result, indent=2))
-    else:
-        print_result(result)
+    print_result(result, as_json=json)
 
 
 main = as_command(score)

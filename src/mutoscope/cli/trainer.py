@@ -12,6 +12,7 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from mutoscope.devices import keep_freed_memory
 from mutoscope.errors import UserError
+from mutoscope.metrics.result import print_result
 from mutoscope.training import stages
 from mutoscope.training.experiment import Experiment
 
@@ -57,8 +58,7 @@ def main(command: str, arguments: list[str]) -> None:
         elif command == "prepare":
             _prepare(experiment)
         elif result := stages.evaluate(experiment, "test" if command == "test" else "validate"):
-            if experiment.config.json:
-                print(json.dumps(result, indent=2))
+            print_result(result, as_json=experiment.config.json)
     except MisconfigurationException as error:
         raise UserError(str(error)) from error
     except SIGTERMException:

@@ -1,5 +1,6 @@
 """A score together with its protocol, as a dict for JSON and as a table."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -93,8 +94,11 @@ def _cautions(real: Side, fake: Side) -> list[str]:
     return cautions
 
 
-def print_result(result: Result) -> None:
+def print_result(result: Result, as_json: bool = False) -> None:
     """Show a result on standard output."""
+    if as_json:
+        print(json.dumps(result, indent=2))
+        return
 
     def listed(values: list[int] | None, separator: str) -> str:
         return separator.join(map(str, values)) if values else "unknown"

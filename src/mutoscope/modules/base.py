@@ -8,7 +8,9 @@ from lightning import LightningModule
 from torch import Tensor
 
 from mutoscope.checkpoints import FORMAT, SECTION, section_of
+from mutoscope.devices import keep_freed_memory
 from mutoscope.errors import UserError
+from mutoscope.modules.schedule import is_logged
 from mutoscope.seeds import derive_seed
 
 
@@ -20,6 +22,9 @@ class StepModule(LightningModule):
         self.seed = torch.initial_seed()
         self._window: list[Tensor] = []
 
+    def on_fit_start(self) -> None:
+        keep_freed_memory()
+
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         torch.manual_seed(derive_seed(self.seed, "step", self.global_rank, self.global_step))
 
@@ -28,7 +33,7 @@ class StepModule(LightningModule):
         self._window.append(torch.stack(list(figures.values())).detach())
         if self.global_step == self.trainer.max_steps:
             self.trainer.should_stop = True  # has Lightning log and validate the last step too
-        if self.trainer.should_stop or self.global_step % max(self.trainer.log_every_n_steps, 1) == 0:
+        if is_logged(self.trainer):
             window, self._window = torch.stack(self._window), []
             means = dict(zip(figures, self.trainer.strategy.reduce(window.mean(0)).tolist(), strict=True))
             if broken := [name for name, mean in means.items() if not math.isfinite(mean)]:

@@ -1,8 +1,8 @@
 """Running a GAN under Lightning: optimizers, step counting, many processes and the GPU's fast path."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import torch
 from lightning.pytorch.core.optimizer import LightningOptimizer
@@ -23,10 +23,11 @@ STEPS_THAT_REPAY_COMPILING = 20_000
 
 
 @contextmanager
-def frozen(networks: nn.Module) -> Iterator[None]:
+def frozen(networks: Iterable[nn.Module]) -> Iterator[None]:
     """Gradients pass through `networks`, and none is computed for their weights."""
-    weights = [weight for weight in networks.parameters() if weight.requires_grad]
-    networks.requires_grad_(False)
+    weights = [weight for network in networks for weight in network.parameters() if weight.requires_grad]
+    for weight in weights:
+        weight.requires_grad_(False)
     try:
         yield
     finally:
@@ -40,7 +41,7 @@ class VideoGAN(StepModule):
     def __init__(self, generator: VideoGenerator, critics: dict[str, Critic], average_decay: float) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.generator, self.critics = generator, nn.ModuleDict(critics)
+        self.generator, self.critics = generator, cast(dict[str, Critic], nn.ModuleDict(critics))
         self.average = AveragedGenerator(generator, average_decay) if average_decay else None
         self._iterate: Step = self.iterate
 

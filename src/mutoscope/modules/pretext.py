@@ -1,4 +1,4 @@
-"""SVGAN's pretext tasks and their ablations. Each sets a problem from clips, and solves it from an encoder's features."""
+"""SVGAN's pretext tasks and their ablations. Each sets a problem from clips, and solves it from their features."""
 
 from collections.abc import Callable
 from itertools import combinations, permutations

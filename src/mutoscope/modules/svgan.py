@@ -118,9 +118,10 @@ class SVGANModule(VideoGAN):
             self.descend(critic, loss)
 
         # Equation 5: the generator learns to fool both, and to make clips on which their tasks are easy.
-        with frozen(self.critics):
-            loss = figures["loss/generator"] = sum(critic.generator_loss(fake) for critic in self.critics.values())
-            for critic in self.critics.values():
+        with frozen(self.critics.values()):
+            image, video = self.critics.values()
+            loss = figures["loss/generator"] = image.generator_loss(fake) + video.generator_loss(fake)
+            for critic in (image, video):
                 if critic.task is not None and self.lambda_g:
                     attempt = critic.pretext(fake, real=False)
                     loss = loss + self.lambda_g * attempt.loss

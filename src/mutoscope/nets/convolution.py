@@ -56,7 +56,7 @@ class _Fast(nn.modules.conv._ConvNd):
         super().reset_parameters()
         self.weight.data = channels_last(self.weight.data)
 
-    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+    def forward(self, x: Tensor) -> Tensor:
         assert not isinstance(self.padding, str)
         return self.add_bias(convolve(x, self.weight, self.stride, self.padding, self.transposed))
 
@@ -71,7 +71,7 @@ class Conv2d(_Fast, nn.Conv2d): ...
 class Conv3d(_Fast, nn.Conv3d): ...
 
 
-class ConvTranspose2d(_Fast, nn.ConvTranspose2d): ...
+class ConvTranspose2d(_Fast, nn.ConvTranspose2d): ...  # type: ignore[misc]
 
 
-class ConvTranspose3d(_Fast, nn.ConvTranspose3d): ...
+class ConvTranspose3d(_Fast, nn.ConvTranspose3d): ...  # type: ignore[misc]

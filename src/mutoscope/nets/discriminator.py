@@ -9,7 +9,7 @@ class Discriminator(Network):
     """A body that the pretext tasks share, and a last part that tells real from generated."""
 
     def features(self, pixels: Tensor) -> Tensor:
-        """Frames `(B, 3, H, W)` to `(B, C, h, w)`, or clips `(B, T, 3, H, W)` to `(B, C, t, h, w)`. Pixels lie in [0, 1]."""
+        """Frames `(B, 3, H, W)` to `(B, C, h, w)`, or clips `(B, T, 3, H, W)` to `(B, C, t, h, w)`, from [0, 1]."""
         raise NotImplementedError
 
     def judge(self, features: Tensor) -> Tensor:

@@ -9,21 +9,23 @@ savings multiply across axes: about 6x in MoCoGAN's video discriminator. Padding
 into the three matrices, so the whole convolution is matrix products and autograd gives its gradients.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from functools import lru_cache, reduce
-from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from mutoscope.nets.products import product
+
 # More points save more multiplications and lose more digits. With 8, errors stay near 1e-5 of the output's size.
 MAX_POINTS = 8
 # Writing one number to memory takes about as long as this many multiplications inside a large matrix product.
-COST_OF_A_WRITE = 24
+COST_OF_A_WRITE = 48
 # Launching the dozen small operations here, in the same unit.
-FIXED_COST = 40e6
+FIXED_COST = 100e6
 
 
 class Axis(NamedTuple):
@@ -91,7 +93,7 @@ def plan(axes: tuple[Axis, ...], batch: int, inputs: int, outputs: int) -> tuple
     if any(a.kernel % a.stride or a.taps > MAX_POINTS or a.outputs < 1 for a in axes):
         return None
     choices = [[a._replace(tile=m) for m in range(1, MAX_POINTS - a.taps + 2 if a.taps > 1 else 2)] for a in axes]
-    best = min(product(*choices), key=lambda tiled: _cost(tiled, batch, inputs, outputs))
+    best = min(itertools.product(*choices), key=lambda tiled: _cost(tiled, batch, inputs, outputs))
     direct = batch * inputs * outputs * math.prod(a.outputs * a.kernel for a in axes)
     return best if _cost(best, batch, inputs, outputs) < direct else None
 
@@ -102,7 +104,7 @@ def _along_axes(x: Tensor, matrices: Sequence[Tensor | None]) -> Tensor:
     for dim, matrix in sorted(steps, key=lambda step: step[1].shape[0] / step[1].shape[1]):
         before, after = x.shape[:dim], x.shape[dim + 1 :]
         slabs = x.reshape(before.numel(), x.shape[dim], after.numel())
-        x = torch.bmm(matrix.expand(len(slabs), -1, -1), slabs).view(*before, -1, *after)
+        x = product(matrix.expand(len(slabs), -1, -1), slabs).view(*before, -1, *after)
     return x
 
 
@@ -128,20 +130,6 @@ class _Basis(NamedTuple):
         return (*range(1, channel, 3), 0, *range(2, channel, 3), *range(3, channel, 3), channel)
 
 
-class _TimesTransposed(torch.autograd.Function):
-    """`x @ filters.mT`. Autograd's own gradient for `filters` comes out transposed, and is slow to turn back."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, filters: Tensor) -> Tensor:
-        ctx.save_for_backward(x if filters.requires_grad else None, filters)
-        return x @ filters.mT
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        x, filters = ctx.saved_tensors
-        return grad @ filters if ctx.needs_input_grad[0] else None, None if x is None else grad.mT @ x
-
-
 def convolve(x: Tensor, weight: Tensor, axes: Sequence[Axis], transposed: bool) -> Tensor:
     """What `F.conv2d`, `F.conv3d` or their transposes give, in channels-last memory.
 
@@ -158,7 +146,7 @@ def convolve(x: Tensor, weight: Tensor, axes: Sequence[Axis], transposed: bool) 
     taps = weight.movedim(1, -1).reshape(len(weight), *(n for a in axes for n in (a.taps, a.stride)), -1)
     taps = taps.movedim(tuple(range(1, 2 * len(axes), 2)), tuple(range(len(axes))))
     kernel = reduce(torch.kron, kernels)
-    filters = (kernel @ taps.reshape(kernel.shape[1], -1)).view(len(kernel), len(weight), -1)
+    filters = product(kernel, taps.reshape(kernel.shape[1], -1)).view(len(kernel), len(weight), -1)
     if transposed:
-        return fine.leave(coarse.enter(x.movedim(1, -1)) @ filters, len(x)).movedim(-1, 1)
-    return coarse.leave(_TimesTransposed.apply(fine.enter(x.movedim(1, -1)), filters), len(x)).movedim(-1, 1)
+        return fine.leave(product(coarse.enter(x.movedim(1, -1)), filters), len(x)).movedim(-1, 1)
+    return coarse.leave(product(fine.enter(x.movedim(1, -1)), filters.mT), len(x)).movedim(-1, 1)

@@ -2,14 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 import yaml
 from lightning import Callback, LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-from mutoscope.errors import UserError, require_at_least
+from mutoscope.errors import UserError, first_cause, require_at_least
+from mutoscope.parser import Parser
 from mutoscope.training import presets
 from mutoscope.training.run_folder import RunFolder
 
@@ -27,11 +28,7 @@ EXAMPLES = """\
 List the rest with --model.help mutoscope.SVGANModule and --data.help mutoscope.ClipDataModule."""
 
 
-class _Parser(LightningArgumentParser):
-    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        if not self.exit_on_error:  # jsonargparse is only trying one of several types
-            super().error(message, ex)
-        raise UserError(f"{message}\n{self.prog} --help shows the options.")
+class _Parser(Parser, LightningArgumentParser): ...
 
 
 def _expand_configs(arguments: list[str]) -> list[str]:
@@ -55,9 +52,9 @@ class Experiment(LightningCLI):
     """Parses and instantiates, and runs nothing. The Trainer comes later, once its callbacks are known."""
 
     def __init__(self, command: str, arguments: list[str]) -> None:
-        if not arguments:
-            raise UserError(f"Name a preset or a config, as in: mutoscope {command} -c svgan/quick --data.root DIR")
         self.arguments = _expand_configs(arguments)
+        if not any(word.startswith(("--config=", "--model", "--data.help", "-h", "--help")) for word in self.arguments):
+            raise UserError(f"Name a preset or a config, as in: mutoscope {command} -c svgan/quick --data.root DIR")
         super().__init__(
             LightningModule,
             LightningDataModule,
@@ -90,7 +87,10 @@ class Experiment(LightningCLI):
         require_at_least(1, save_every=self.config.save_every)
 
     def instantiate_classes(self) -> None:
-        self.config_init = self.parser.instantiate(self.config)
+        try:
+            self.config_init = self.parser.instantiate(self.config)
+        except ValueError as error:  # jsonargparse buries a constructor's complaint under every type that it tried
+            raise first_cause(error) from None
         self.model, self.datamodule = self.config_init.model, self.config_init.data
 
     @property
@@ -114,4 +114,7 @@ class Experiment(LightningCLI):
                 options["precision"] = "bf16-mixed"
             if options["benchmark"] is None and not options["deterministic"]:
                 options["benchmark"] = True
-        return self._instantiate_trainer(options, callbacks)
+        try:
+            return self._instantiate_trainer(options, callbacks)
+        except ValueError as error:
+            raise UserError(f"A --trainer option is wrong. {error}") from error

@@ -12,7 +12,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from rich.text import Text
 
 from mutoscope.console import console
-from mutoscope.training.recorder import is_due, logged
+from mutoscope.modules.schedule import is_logged
+from mutoscope.training.recorder import logged
 
 SECONDS_BETWEEN_LINES = 15
 
@@ -56,7 +57,7 @@ class TrainingProgress(ProgressBar):
         if step < trainer.max_steps:
             timing += f", {timedelta(seconds=round(pace * (trainer.max_steps - step)))} left"
         self.bar.update(self.task, completed=step, description=timing)
-        if is_due(trainer, trainer.log_every_n_steps):
+        if is_logged(trainer):
             self.figures.plain = describe(logged(trainer, validation=False))
         if trainer.should_stop or (not console.is_terminal and now - self.printed >= SECONDS_BETWEEN_LINES):
             self.printed = now

@@ -12,15 +12,11 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from mutoscope.errors import UserError
 from mutoscope.files import replacing
+from mutoscope.modules.schedule import is_due, is_logged
 from mutoscope.training.metrics_file import MetricsFile
 from mutoscope.training.run_folder import RunFolder
 
 MONITOR = "val/fvd"
-
-
-def is_due(trainer: Trainer, every: float) -> bool:
-    """Whether the step that has just ended is a multiple of `every`, or the last."""
-    return trainer.should_stop or trainer.global_step % max(every, 1) == 0
 
 
 def logged(trainer: Trainer, validation: bool) -> dict[str, float]:
@@ -69,7 +65,7 @@ class RunRecorder(Checkpoint):
         self.metrics = MetricsFile(self.run.metrics, trainer.global_step)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        if trainer.is_global_zero and is_due(trainer, trainer.log_every_n_steps):
+        if trainer.is_global_zero and is_logged(trainer):
             self.metrics.add(trainer.global_step, logged(trainer, validation=False))
         # A step that is scored is saved afterwards: resuming from just before would skip its score.
         will_validate = trainer.enable_validation and is_due(trainer, trainer.val_check_batch or 1)

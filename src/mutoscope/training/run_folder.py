@@ -3,8 +3,9 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -45,16 +46,20 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def numbered(cls, create: bool) -> Self:
-        """The next folder under `runs/`. Creating it is what reserves the number."""
+    @contextmanager
+    def numbered(cls) -> Iterator[Self]:
+        """The next folder under `runs/`. Creating it reserves the number, which is given back if it stays empty."""
+        RUNS.mkdir(exist_ok=True)
         taken = [int(path.name) for path in RUNS.glob("*") if path.name.isdecimal()]
-        path = RUNS / f"{max(taken, default=0) + 1:03}"
+        for number in count(max(taken, default=0) + 1):
+            with suppress(FileExistsError):
+                (path := RUNS / f"{number:03}").mkdir()
+                break
         try:
-            if create:
-                path.mkdir(parents=True)
-        except FileExistsError:
-            return cls.numbered(create)
-        return cls(path)
+            yield cls(path)
+        finally:
+            with suppress(OSError):
+                path.rmdir()
 
     @property
     def config(self) -> Path:

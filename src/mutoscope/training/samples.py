@@ -8,8 +8,8 @@ from torch import Tensor
 
 from mutoscope.media import write_video
 from mutoscope.modules.gan import VideoGAN
+from mutoscope.modules.schedule import is_due
 from mutoscope.nets import generate
-from mutoscope.training.recorder import is_due
 from mutoscope.viz.sheets import FPS, side_by_side
 
 CLIPS = 16

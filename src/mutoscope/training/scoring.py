@@ -13,7 +13,7 @@ from mutoscope.errors import UserError
 from mutoscope.metrics.feature_cache import cached_features
 from mutoscope.metrics.features import FeatureNetwork
 from mutoscope.metrics.i3d_weights import Weights, WeightsUnavailable, feature_network
-from mutoscope.metrics.result import Result, Side, distance_key, print_result, score_result
+from mutoscope.metrics.result import Result, Side, distance_key, score_result
 from mutoscope.nets.generator import VideoGenerator, generate
 from mutoscope.seeds import derive_seed
 
@@ -109,10 +109,6 @@ class GenerationScoring(Callback):
         self._generator, self._batches = None, []
         for key in (distance_key(self._network), "is"):
             pl_module.log(f"{_stage(trainer)}/{key}", self.result[key], prog_bar=key != "is", sync_dist=True)
-
-    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        if stage in (TrainerFn.VALIDATING, TrainerFn.TESTING) and self.result and trainer.is_global_zero:
-            print_result(self.result)
 
     on_test_epoch_start = on_validation_epoch_start
     on_test_batch_end = on_validation_batch_end

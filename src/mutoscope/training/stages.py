@@ -12,7 +12,7 @@ from mutoscope.errors import UserError
 from mutoscope.training.experiment import Experiment
 from mutoscope.training.progress import TrainingProgress
 from mutoscope.training.recorder import RunRecorder
-from mutoscope.training.run_folder import RunFolder
+from mutoscope.training.run_folder import RUNS, RunFolder
 from mutoscope.training.samples import SampleGifs
 from mutoscope.training.scoring import GenerationScoring
 
@@ -38,13 +38,17 @@ class _Introduction(Callback):
 
 def fit(experiment: Experiment) -> RunFolder | None:
     """Train, or go on training. Only the first process writes to the folder, and only it gets the run back."""
+    # A rank that writes nothing needs no number.
+    named = experiment.named_run or (RunFolder(RUNS) if rank_zero_only.rank else None)  # type: ignore[attr-defined]
+    with nullcontext(named) if named else RunFolder.numbered() as run:
+        return run if _fit_in(run, experiment).is_global_zero else None
+
+
+def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
     config, settings = experiment.config, experiment.settings()
-    run = experiment.named_run
-    done = read_checkpoint(run.last)["global_step"] if run and run.exists() and run.last.exists() else 0
+    done = read_checkpoint(run.last)["global_step"] if run.exists() and run.last.exists() else 0
     if 0 <= config.trainer.max_steps < max(done, 1):
         raise UserError(f"--trainer.max_steps must be at least {max(done, 1)}, with {done} steps done already.")
-
-    run = run or RunFolder.numbered(create=rank_zero_only.rank == 0)  # type: ignore[attr-defined]
     callbacks = [
         _Introduction(run),
         GenerationScoring(config.weights),
@@ -58,7 +62,7 @@ def fit(experiment: Experiment) -> RunFolder | None:
         trainer.fit(
             experiment.model, datamodule=experiment.datamodule, ckpt_path=run.last if done else None, weights_only=True
         )
-    return run if trainer.is_global_zero else None
+    return trainer
 
 
 def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict[str, Any] | None:
@@ -79,6 +83,7 @@ def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict
     getattr(trainer, stage)(experiment.model, datamodule=experiment.datamodule, verbose=False)
     if not trainer.is_global_zero or scoring.result is None:
         return None
-    result = {**scoring.result, "steps": checkpoint["global_step"]}
+    data = experiment.settings()["data"].get("init_args", {}).get("root")
+    result = {**scoring.result, "steps": checkpoint["global_step"], "data": data}
     run.write_json(f"{stage}.json", result)
     return result

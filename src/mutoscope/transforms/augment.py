@@ -29,7 +29,7 @@ def turn_hue(pixels: Tensor, turns: Tensor) -> Tensor:
 
 
 def diff_augment(pixels: Tensor) -> Tensor:
-    """DiffAugment's colour and translation (Zhao et al., 2020). Nothing is clamped, so every pixel keeps its gradient."""
+    """DiffAugment's colour and translation (Zhao et al., 2020). Unclamped, so every pixel keeps its gradient."""
     pixels = pixels + each(uniform(pixels, -0.25, 0.25), pixels)
     pixels = contrast(saturate(pixels, uniform(pixels, 0, 2)), uniform(pixels, 0.5, 1.5))
     return random_shift(pixels, 1 / 8)

@@ -28,7 +28,7 @@ def grid(frames: np.ndarray, rows: int, columns: int) -> np.ndarray:
 
 
 def side_by_side(groups: Mapping[str, Sequence[Tensor]]) -> Iterator[np.ndarray]:
-    """The frames of a video with a captioned square of clips `(T, 3, H, W)` for each group. Small clips are enlarged."""
+    """Frames with a captioned square of clips `(T, 3, H, W)` for each group. Small clips are enlarged."""
     side = math.ceil(math.sqrt(max(map(len, groups.values()))))
     videos = [as_frames(torch.stack(list(clips), 1)) for clips in groups.values()]
     zoom = max(LEAST_TILE // videos[0].shape[-2], 1)

@@ -1,0 +1,146 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from miniatures import video_folder
+from small_features import use_small_features
+from tiny import TINY, assert_same, stored_weights
+
+from mutoscope import SVGANModule, read_video
+from mutoscope.training import scoring
+
+FIT = ["fit", "-c", "svgan/quick", *TINY]
+UNSCORED = "--trainer.limit_val_batches=0"
+
+
+def column(run, name):
+    with Path(run, "metrics.csv").open() as file:
+        return [row[name] for row in csv.DictReader(file)]
+
+
+def everything_in(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def in_a_process(*arguments):
+    loopback = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    command = [sys.executable, "-m", "mutoscope", *arguments]
+    ran = subprocess.run(command, env=os.environ | loopback, capture_output=True, text=True, timeout=240)
+    assert ran.returncode == 0, ran.stderr
+    return ran
+
+
+def test_a_run_fills_its_folder_and_prints_only_its_own_lines():
+    ran = in_a_process(*FIT[:-1], UNSCORED)
+    assert ran.stdout.splitlines()[-1] == "Generated clips: runs/001/samples/step-0000002.gif"
+    ours = ("Built-in moving shapes", "SVGANModule", "Run: runs/001", "step ", "  loss ", "  accuracy ")
+    assert [line for line in ran.stderr.splitlines() if not line.startswith(ours)] == []
+    assert len(read_video("runs/001/samples/step-0000002.gif")) == 16
+    assert json.loads(Path("runs/001/result.json").read_text())["steps"] == 2
+    assert_same(stored_weights("runs/001", "best"), stored_weights("runs/001"))
+    module = SVGANModule.load_from_checkpoint("runs/001/checkpoints/last.ckpt", weights_only=True)
+    assert_same(module.state_dict(), stored_weights("runs/001"))
+
+
+def test_a_stopped_run_goes_on_to_the_weights_of_one_that_never_stopped(cli, monkeypatch):
+    arguments = [*FIT, UNSCORED, "--trainer.max_steps=5", "--save_every=2", "--trainer.log_every_n_steps=1"]
+    cli(*arguments, "--trainer.default_root_dir=whole")
+    with monkeypatch.context() as patch:
+        patch.setattr(SVGANModule, "on_train_batch_end", lambda self, *_: 1 / (self.global_step - 3))
+        with pytest.raises(ZeroDivisionError):
+            cli(*arguments)
+    assert not Path("run/result.json").exists()
+    assert "Resuming run from step 2" in cli(*arguments).err
+    assert_same(stored_weights("run"), stored_weights("whole"))
+    assert Path("run/metrics.csv").read_text() == Path("whole/metrics.csv").read_text()
+
+
+def test_a_finished_run_is_left_alone_or_extended_wherever_it_lies(cli, refused):
+    cli(*FIT, UNSCORED)
+    before = everything_in("run")
+    cli(*FIT, UNSCORED)
+    assert everything_in("run") == before
+    assert "must be at least 2" in refused(*FIT, UNSCORED, "--trainer.max_steps=1")
+    assert "model.lambda_g: 0.1 in the run, 0.3 now" in refused(*FIT, UNSCORED, "--model.lambda_g=0.3")
+    assert everything_in("run") == before
+    Path("run").rename("moved")
+    cli("fit", "-c", "moved/config.yaml", "--trainer.max_steps=3")
+    assert column("moved", "step") == ["2", "3"]
+
+
+def test_someone_elses_files_are_not_overwritten(refused):
+    Path("run").mkdir()
+    Path("run/config.yaml").write_text("mine")
+    assert "not from a mutoscope run" in refused(*FIT)
+    assert Path("run/config.yaml").read_text() == "mine"
+
+
+def test_scoring_keeps_the_best_checkpoint_and_changes_nothing_that_is_learned(cli, monkeypatch):
+    use_small_features(monkeypatch)
+    scores, score = iter([5.0, 3.0, 4.0]), scoring.score_result
+    with monkeypatch.context() as patch:
+        patch.setattr(scoring, "score_result", lambda *a, **k: score(*a, **k) | {"fvd": next(scores)})
+        cli(*FIT, "--trainer.max_steps=5", "--trainer.val_check_interval=2")
+    cli(*FIT, "--trainer.max_steps=5", UNSCORED, "--trainer.default_root_dir=unscored")
+    assert list(zip(column("run", "step"), column("run", "val/fvd"), strict=True)) == [
+        ("2", "5"),
+        ("4", "3"),
+        ("5", "4"),
+    ]
+    assert json.loads(cli("test", "-c", "run/config.yaml", "--json").out)["steps"] == 4
+    assert_same(stored_weights("run"), stored_weights("unscored"))
+
+
+def test_without_weights_fit_goes_on_and_test_says_how_to_get_them(cli, refused):
+    assert cli(*FIT).err.count("Training without scores") == 1
+    assert_same(stored_weights("run", "best"), stored_weights("run"))
+    assert "MUTOSCOPE_I3D_WEIGHTS" in refused("test", "-c", "run/config.yaml")
+
+
+def test_two_processes_train_score_and_write_one_run():
+    in_a_process(*FIT, UNSCORED, "--trainer.devices=2")
+    assert column("run", "step") == ["2"]
+
+
+def test_prepare_reports_what_it_found_and_skipped(cli):
+    video_folder(Path("videos"), lengths=(40, 50, 5))
+    report = json.loads(cli("prepare", "-c", "svgan/quick", "--data.root", "videos", "--json").out)
+    assert (report["videos"], report["frames"], report["clips"]) == (2, 90, 30)
+    assert report["skipped"] == [{"path": "videos/2.mkv", "cause": "it has 5 of the 31 frames that a clip needs"}]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("-c svgan/quik", "Did you mean svgan/quick?"),
+        ("--data.root nowhere", "nowhere does not exist"),
+        ("--data.size 48", "32, 64 or 128"),
+        ("--data.batch_size 0", "batch_size must be at least 1"),
+        ("--model.lambda_d -1", "lambda_d must be at least 0"),
+        ("--model.lamda_d 1", "error: --model: Option 'lamda_d' is not accepted\n"),
+        ("--model.generator.width x", "error: --model.generator.width: Expected a int. Got value: x\n"),
+        ("--trainer.max_steps many", "max_steps"),
+        ("--trainer.accelerator abacus", "abacus"),
+        ("--trainer.accumulate_grad_batches 2", "accumulate_grad_batches"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_no_run(arguments, message, refused):
+    assert message in refused(*FIT[:-1], *arguments.split())
+    assert list(Path().glob("runs/*")) == []
+
+
+@pytest.mark.gpu
+def test_a_gpu_run_resumes_scores_and_samples_anywhere(cli, monkeypatch):
+    use_small_features(monkeypatch)
+    on_gpu = [*FIT, "--trainer.accelerator=auto", "--trainer.devices=1", "--trainer.val_check_interval=6"]
+    assert "on cuda, precision bf16-mixed" in cli(*on_gpu, "--trainer.max_steps=8").err
+    cli(*on_gpu, "--trainer.max_steps=16")
+    assert column("run", "step") == ["6", "8", "12", "16"]
+    for device in ("cpu", "cuda"):
+        cli("sample", "run", "--out", device, "--count=1", "--device", device)
+    torch.testing.assert_close(read_video("cpu/00000.mkv"), read_video("cuda/00000.mkv"), rtol=0, atol=1)

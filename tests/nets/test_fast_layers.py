@@ -1,0 +1,103 @@
+"""Each fast layer beside the plain one: outputs and gradients."""
+
+import pytest
+import torch
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from torch import nn
+from torch.nn import functional as F
+
+from mutoscope.nets import convolution, winograd
+from mutoscope.nets.products import product
+from mutoscope.nets.spectral_norm import spectral_norm
+from mutoscope.nets.still_convolution import convolve_with_still
+
+PLAIN = {(2, False): F.conv2d, (3, False): F.conv3d, (2, True): F.conv_transpose2d, (3, True): F.conv_transpose3d}
+
+
+def leaf(*shape, dtype=torch.float64):
+    return torch.randn(*shape, dtype=dtype, requires_grad=True)
+
+
+def assert_equivalent(ours, plain, inputs, share=1e-9):
+    pull = torch.randn_like(plain)
+    found, expected = ([y, *torch.autograd.grad(y, inputs, pull)] for y in (ours, plain))
+    for a, b in zip(found, expected, strict=True):
+        torch.testing.assert_close(a, b, rtol=0, atol=share * float(b.detach().abs().max()))
+
+
+@st.composite
+def axes(draw):
+    kernel, stride = draw(st.sampled_from([(1, 1), (3, 1), (4, 1), (4, 2), (2, 2)]))
+    padding, outputs = draw(st.integers(0, kernel // 2)), draw(st.integers(1, 7))
+    length = (outputs - 1) * stride + kernel - 2 * padding
+    assume(length > 0)
+    return winograd.Axis(length, kernel, stride, padding, draw(st.integers(1, 5)) if kernel > stride else 1)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@given(tiled=st.lists(axes(), min_size=2, max_size=3))
+def test_winograd_at_any_tiling(tiled, transposed):
+    lengths, kernel, stride, padding, _ = zip(*tiled, strict=True)
+    x = leaf(2, 4, *(axis.outputs for axis in tiled)) if transposed else leaf(2, 3, *lengths)
+    weight = leaf(4, 3, *kernel)
+    plain = PLAIN[len(tiled), transposed](x, weight, None, stride, padding)
+    assert_equivalent(winograd.convolve(x, weight, tiled, transposed), plain, [x, weight])
+
+
+@pytest.mark.parametrize(
+    ("kind", "layer", "shape", "by_winograd"),
+    [
+        ("Conv3d", (64, 128, 4, (1, 2, 2), (0, 1, 1)), (2, 64, 13, 32, 32), True),
+        ("ConvTranspose2d", (256, 128, 4, 2, 1), (128, 256, 8, 8), True),
+        ("Conv3d", (3, 8, 4, (1, 2, 2), (0, 1, 1)), (2, 3, 6, 8, 12), False),
+        ("Conv2d", (3, 8, 4, 2, 1), (2, 3, 8, 12), False),
+        ("Conv2d", (3, 8, 4, 2, 1), (2, 3, 9, 7), False),
+        ("ConvTranspose2d", (8, 3, 4, 2, 1), (2, 8, 5, 6), False),
+        ("Conv3d", (5, 8, (1, 4, 4), (1, 2, 2), (0, 1, 1)), (2, 5, 3, 8, 8), False),
+        ("Conv3d", (5, 8, (4, 1, 1)), (2, 5, 7, 3, 4), False),
+        ("ConvTranspose3d", (5, 8, (4, 1, 1), (2, 1, 1), (1, 0, 0)), (2, 5, 3, 2, 4), False),
+        ("ConvTranspose3d", (5, 8, (1, 4, 4), (1, 2, 2), (0, 1, 1)), (2, 5, 3, 4, 4), False),
+    ],
+)
+def test_each_route_is_torchs_own_layer_in_float32(kind, layer, shape, by_winograd, monkeypatch):
+    calls, convolve = [], winograd.convolve
+    monkeypatch.setattr(winograd, "convolve", lambda *arguments: calls.append(1) or convolve(*arguments))
+    fast, x = getattr(convolution, kind)(*layer), leaf(*shape, dtype=torch.float32)
+    plain = getattr(nn, kind).forward(fast, x)
+    assert_equivalent(fast(x), plain, [x, fast.weight, fast.bias], share=1e-4)
+    assert bool(calls) == by_winograd
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_products_keep_every_digit_and_leave_torchs_settings_alone(turned):
+    before = torch.backends.mkldnn.matmul.fp32_precision
+    a, b = leaf(3, 128, 128, dtype=torch.float32), leaf(3, 128, 128, dtype=torch.float32)
+    right = b.mT if turned else b
+    assert_equivalent(product(a, right), (a.double() @ right.double()).float(), [a, b], share=2e-6)
+    assert torch.backends.mkldnn.matmul.fp32_precision == before
+
+
+@pytest.mark.parametrize(
+    ("kind", "layer"),
+    [
+        ("Conv3d", ((1, 3, 3), 1, (0, 1, 1))),
+        ("ConvTranspose3d", (1,)),
+        ("ConvTranspose3d", ((4, 1, 1),)),
+        ("ConvTranspose3d", ((4, 1, 1), (2, 1, 1), (1, 0, 0))),
+    ],
+)
+def test_a_still_is_convolved_as_if_it_were_in_every_frame(kind, layer):
+    conv, still, video = getattr(convolution, kind)(7, 6, *layer).double(), leaf(2, 3, 1, 4, 5), leaf(2, 4, 3, 4, 5)
+    plain = getattr(nn, kind).forward(conv, torch.cat([still.repeat(1, 1, 3, 1, 1), video], 1))
+    assert_equivalent(convolve_with_still(conv, still, video), plain, [still, video, conv.weight, conv.bias])
+
+
+@pytest.mark.parametrize(("kind", "outputs_axis"), [("Conv3d", 0), ("ConvTranspose3d", 1)])
+def test_spectral_norm_divides_by_the_largest_singular_value(kind, outputs_axis):
+    conv = spectral_norm(getattr(convolution, kind)(5, 4, (2, 3, 3))).double()
+    for _ in range(2000):
+        _ = conv.weight
+    raw = conv.parametrizations.weight.original
+    largest = torch.linalg.matrix_norm(raw.movedim(outputs_axis, 0).flatten(1), 2)
+    assert_equivalent(conv.weight, raw / largest, [raw], share=1e-6)
