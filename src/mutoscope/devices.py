@@ -1,7 +1,9 @@
 """Choosing a device, and getting its speed."""
 
 import ctypes
+import os
 import platform
+from functools import cache
 
 import torch
 
@@ -20,13 +22,14 @@ def pick_device(name: str = "auto") -> torch.device:
         raise UserError(f"Device {name!r} can't be used: {str(error).splitlines()[0]}. Try cpu or auto.") from error
 
 
+@cache
 def keep_freed_memory() -> None:
     """Have this process reuse the memory of freed tensors, as CUDA's allocator does.
 
     glibc hands each large block back to the kernel, which must then zero fresh pages for the next tensor. That
-    makes writing a tensor up to eight times slower.
+    makes writing a tensor up to eight times slower. A user who has tuned glibc's allocator is left alone.
     """
-    if platform.libc_ver()[0] == "glibc":
+    if platform.libc_ver()[0] == "glibc" and not {"MALLOC_MMAP_MAX_", "MALLOC_TRIM_THRESHOLD_"} & os.environ.keys():
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)

@@ -31,11 +31,10 @@ def sample(
         device: cpu, cuda, cuda:1, mps or auto.
         trust_code: Let a run import a generator class from outside mutoscope.
     """
-    from mutoscope.devices import keep_freed_memory, pick_device
+    from mutoscope.devices import pick_device
     from mutoscope.inference.sampling import Sampling
     from mutoscope.inference.trained import load_generator
 
-    keep_freed_memory()
     generator = load_generator(run, trust_code).generator.to(pick_device(device))
     print(Sampling(generator, count, generator.frames if frames is None else frames, seed, mode).write(out, fps))
 

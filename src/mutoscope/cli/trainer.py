@@ -10,7 +10,6 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from mutoscope.devices import keep_freed_memory
 from mutoscope.errors import UserError
 from mutoscope.metrics.result import print_result
 from mutoscope.training import stages
@@ -50,7 +49,6 @@ def _prepare(experiment: Experiment) -> None:
 
 def main(command: str, arguments: list[str]) -> None:
     _quieten_lightning()
-    keep_freed_memory()
     try:
         experiment = Experiment(command, arguments)
         if command == "fit":

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mutoscope.devices import keep_freed_memory
 from mutoscope.errors import UserError
 from mutoscope.nets.network import Network
 from mutoscope.seeds import derive_seed
@@ -69,6 +70,7 @@ def _sampling(generator: VideoGenerator) -> Iterator[None]:
 
 def stream(generator: VideoGenerator, latents: Latents, frames: int) -> Iterator[Tensor]:
     """Exactly `frames` frames of each clip, in pieces `(B, t, 3, H, W)`, in eval mode and full precision."""
+    keep_freed_memory()
     pieces, left = generator.pieces(*latents), frames
     while left > 0:
         with _sampling(generator):
