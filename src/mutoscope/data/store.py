@@ -4,24 +4,20 @@ An entry is named after the identity of its source, and appears by rename, so on
 There is no index to fall out of step with them.
 """
 
-import hashlib
-import os
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from mutoscope.batches import Crop
-from mutoscope.console import console, track
+from mutoscope.data.caching import entry_name, fill, open_entry, usable_cores
 from mutoscope.data.faces import find_face
-from mutoscope.errors import UserError
 from mutoscope.files import cache_root, replacing
-from mutoscope.media import UnreadableVideo, fit_frame, iter_frames, source_files
+from mutoscope.media import UnreadableVideo, fit_frame, iter_frames
 
 # Raise this whenever the same file would give other pixels, or another verdict.
 FORMAT_VERSION = 1
@@ -40,11 +36,6 @@ class Stored(NamedTuple):
     path: Path
     entry: str
     length: int
-
-
-def usable_cores() -> int:
-    """The cores that this process may use, which on a cluster are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class FrameStore:
@@ -87,18 +78,15 @@ class FrameStore:
         """A read-only view, uint8 `(T, H, W, 3)`, which holds a file open for as long as it lives."""
         # Mapped anew for each read: a lasting map would keep a descriptor, and every page that it had touched.
         shape = (int(self.lengths[video]), *self.frame_shape)
-        try:
-            with (self.folder / self.entries[video]).open("rb", buffering=0) as file:
-                return np.asarray(np.memmap(file, np.uint8, "r", shape=shape))[frames]
-        except FileNotFoundError as error:
-            raise UserError(f"The cache in {self.folder} was cleared while in use. Run the command again.") from error
+        with open_entry(self.folder / self.entries[video]) as file:
+            return np.asarray(np.memmap(file, np.uint8, "r", shape=shape))[frames]
 
     def _fetch(self, paths: Sequence[Path]) -> list[Stored | Skipped]:
         outcomes: dict[Path, Stored | Skipped] = {}
         missing = {}
         for path in paths:
             try:
-                entry = _entry_name(path)
+                entry = entry_name(path) + ".rgb"
             except UnreadableVideo as error:
                 outcomes[path] = Skipped(path, error.cause)
                 continue
@@ -124,41 +112,14 @@ class FrameStore:
         return (self.folder / entry).with_suffix(".refused")
 
     def _decode_all(self, entries: dict[Path, str]) -> list[Stored | Skipped]:
-        # Threads, as FFmpeg and Pillow release the GIL. Processes would need a `__main__` guard, or break CUDA.
         cores = usable_cores()
         threads_each = max(cores // len(entries), 1)
-        stop = threading.Event()
 
-        def decode(path: Path, entry: str) -> Stored | Skipped:
+        def decode(path: Path, stop: threading.Event) -> Stored | Skipped:
             # Whoever held the lock before may have done it.
-            return self._look_up(path, entry) or self._decode(path, entry, threads_each, stop)
+            return self._look_up(path, entries[path]) or self._decode(path, entries[path], threads_each, stop)
 
-        try:
-            with self._locked(), ThreadPoolExecutor(cores) as pool:
-                try:
-                    return list(track(pool.map(decode, entries, entries.values()), "Decoding", len(entries)))
-                finally:  # so that Ctrl-C waits for no video to end
-                    stop.set()
-                    pool.shutdown(cancel_futures=True)
-        except OSError as error:
-            raise UserError(
-                f"Can't write the cache in {self.folder}: {error.strerror}. "
-                "Make room there, or set MUTOSCOPE_CACHE to another folder."
-            ) from error
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / ".lock")
-        try:
-            held = lock.acquire(blocking=False)
-        except Timeout:
-            console.print(f"Waiting for another process, which is filling {self.folder}")
-            held = lock.acquire()
-        with held:
-            for left_by_a_kill in self.folder.glob(".*.partial.*"):
-                left_by_a_kill.unlink()
-            yield
+        return fill(self.folder, decode, entries, "Decoding", cores)
 
     def _decode(self, path: Path, entry: str, threads: int, stop: threading.Event) -> Stored | Skipped:
         try:
@@ -181,13 +142,3 @@ class FrameStore:
         if (face := find_face(iter_frames(path, threads))) is None:
             raise UnreadableVideo(path, "no face was found in it")
         return (fit_frame(frame[face], height, width) for frame in iter_frames(path, threads))
-
-
-def _entry_name(path: Path) -> str:
-    """A name that changes whenever the video does. The change time catches a swap that keeps size and date."""
-    try:
-        states = [(file.name, file.stat()) for file in source_files(path)]
-    except OSError as error:
-        raise UnreadableVideo(path, error.strerror or str(error), transient=True) from error
-    identity = str(path.resolve()), [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]
-    return hashlib.blake2b(repr(identity).encode(), digest_size=16).hexdigest() + ".rgb"

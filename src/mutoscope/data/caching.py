@@ -1,0 +1,90 @@
+"""What the caches share: how an entry is named, the lock, and filling a folder in parallel."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import repeat
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from filelock import FileLock, Timeout
+
+from mutoscope.console import console, track
+from mutoscope.errors import UserError
+from mutoscope.media import UnreadableVideo, source_files
+
+Source = TypeVar("Source")
+Outcome = TypeVar("Outcome")
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, which on a cluster are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def digest(identity: object) -> str:
+    return hashlib.blake2b(repr(identity).encode(), digest_size=16).hexdigest()
+
+
+def entry_name(path: Path, files: Iterable[Path] | None = None) -> str:
+    """A name that changes whenever the video does. The change time catches a swap that keeps size and date.
+
+    Args:
+        path: The video.
+        files: What it is read from, if that is not its `source_files`.
+    """
+    try:
+        states = [(file.name, file.stat()) for file in files or source_files(path)]
+    except OSError as error:
+        raise UnreadableVideo(path, error.strerror or str(error), transient=True) from error
+    return digest((str(path.resolve()), [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]))
+
+
+def open_entry(entry: Path) -> BinaryIO:
+    try:
+        return entry.open("rb", buffering=0)
+    except FileNotFoundError as error:
+        raise UserError(f"The cache in {entry.parent} was cleared while in use. Run the command again.") from error
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Hold a cache folder's lock. A fault of the disk leaves the block as a `UserError`."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock")
+        try:
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            console.print(f"Waiting for another process, which is filling {folder}")
+            held = lock.acquire()
+        with held:
+            for left_by_a_kill in folder.glob(".*.partial.*"):
+                left_by_a_kill.unlink()
+            yield
+    except OSError as error:
+        raise UserError(
+            f"Can't write the cache in {folder}: {error.strerror}. "
+            "Make room there, or set MUTOSCOPE_CACHE to another folder."
+        ) from error
+
+
+def fill(
+    folder: Path,
+    make_entry: Callable[[Source, threading.Event], Outcome],
+    sources: Collection[Source],
+    description: str,
+    threads: int,
+) -> list[Outcome]:
+    """Call `make_entry` for each source, under the folder's lock. It should give up once its event is set."""
+    stop = threading.Event()
+    # Threads, as FFmpeg, Pillow and OpenCV release the GIL. Processes would need a `__main__` guard, or break CUDA.
+    with writing_to(folder), ThreadPoolExecutor(threads) as pool:
+        try:
+            return list(track(pool.map(make_entry, sources, repeat(stop)), description, len(sources)))
+        finally:  # so that Ctrl-C waits for no video to end
+            stop.set()
+            pool.shutdown(cancel_futures=True)
