@@ -1,6 +1,7 @@
 """Video files, decoded front to back: seeking and declared frame counts are both wrong for common files."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
@@ -18,34 +19,52 @@ from mutoscope.media.unreadable import MAX_PIXELS, UnreadableVideo, require_with
 
 UNSPECIFIED_COLOURSPACE = 2
 HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)  # PQ, HLG
+# Pixel aspects by which a 3D film describes one eye's view. Muxers disagree on them, so they are only a hint.
+PACKING_ASPECTS = (2.0, 0.5)
 
 
-def frames_of_file(path: Path, threads: int) -> Iterator[np.ndarray]:
-    """Every frame as a player would show it, at the size of the first."""
-    size = path.stat().st_size
-    if size == 0:
-        raise UnreadableVideo(path, "the file is empty")
+def frames_of_file(path: Path, threads: int, step: int = 1, packed: bool = False) -> Iterator[np.ndarray]:
+    """Every `step`th frame as a player would show it, at the size of the first. `packed` is as for `Display`."""
     count = 0
+    with open_stream(path) as stream:
+        display = None
+        try:
+            for frame in decode(stream, threads):
+                if display is None:
+                    display = Display(frame, stream, packed)
+                    require_within_limit(path, display.width, display.height)
+                if count % step == 0:
+                    yield display(frame)
+                count += 1
+        except av.FFmpegError as error:
+            raise _unreadable(path, error, count) from error
+    if count == 0:
+        raise UnreadableVideo(path, "none of its frames can be decoded")
+
+
+@contextmanager
+def open_stream(path: Path) -> Iterator[VideoStream]:
+    """The video stream of a file that is whole. FFmpeg's errors leave the block as `UnreadableVideo`."""
     try:
+        size = path.stat().st_size
+        if size == 0:
+            raise UnreadableVideo(path, "the file is empty")
         # The whitelist keeps a playlist that poses as a video off the network.
         with av.open(path.absolute(), container_options={"protocol_whitelist": "file"}) as container:
             stream = _video_stream(path, container)
             if size < (declared := declared_bytes(path, stream)):
                 raise UnreadableVideo(path, f"it is cut off after {size:,} of {declared:,} bytes")
-            display = None
-            for frame in _decode(container, stream, threads):
-                if display is None:
-                    display = Display(frame, stream)
-                    require_within_limit(path, display.width, display.height)
-                yield display(frame)
-                count += 1
-    except av.FFmpegError as error:
-        if isinstance(error, OSError | MemoryError):
-            raise UnreadableVideo(path, str(error.strerror), transient=True) from error
-        fault = f"it is damaged after frame {count}" if count else "it is not a video, or it is damaged or cut off"
-        raise UnreadableVideo(path, f"{fault} ({error.strerror})") from error
-    if count == 0:
-        raise UnreadableVideo(path, "none of its frames can be decoded")
+            yield stream
+    except (av.FFmpegError, OSError) as error:
+        raise _unreadable(path, error) from error
+
+
+def _unreadable(path: Path, error: av.FFmpegError | OSError, frames_read: int = 0) -> UnreadableVideo:
+    if isinstance(error, OSError | MemoryError):
+        return UnreadableVideo(path, error.strerror or str(error), transient=True)
+    if frames_read:
+        return UnreadableVideo(path, f"it is damaged after frame {frames_read} ({error.strerror})")
+    return UnreadableVideo(path, f"it is not a video, or it is damaged or cut off ({error.strerror})")
 
 
 def _video_stream(path: Path, container: InputContainer) -> VideoStream:
@@ -59,10 +78,13 @@ def _video_stream(path: Path, container: InputContainer) -> VideoStream:
     return stream
 
 
-def _decode(container: InputContainer, stream: VideoStream, threads: int) -> Iterator[av.VideoFrame]:
-    decoder = stream.codec_context
-    decoder.thread_type, decoder.thread_count = "AUTO", threads
-    decoder.options = {"max_pixels": str(MAX_PIXELS)}  # a stream may grow after its header
+def decode(stream: VideoStream, threads: int) -> Iterator[av.VideoFrame]:
+    """The frames from where the stream's container stands."""
+    container, decoder = stream.container, stream.codec_context
+    assert isinstance(container, InputContainer)
+    if not decoder.is_open:
+        decoder.thread_type, decoder.thread_count = "AUTO", threads
+        decoder.options = {"max_pixels": str(MAX_PIXELS)}  # a stream may grow after its header
     started = False
     for packet in container.demux(stream):
         try:
@@ -76,10 +98,14 @@ def _decode(container: InputContainer, stream: VideoStream, threads: int) -> Ite
 
 
 class Display:
-    """Applies what a stream says about showing it: colour space, HDR, pixel aspect, rotation and mirroring."""
+    """Applies what a stream says about showing it: colour space, HDR, pixel aspect, rotation and mirroring.
 
-    def __init__(self, first: av.VideoFrame, stream: VideoStream) -> None:
-        self.width = max(round(first.width * float(stream.sample_aspect_ratio or 1)), 1)
+    With `packed`, a frame holds two eyes' views, and is not stretched by one of `PACKING_ASPECTS`.
+    """
+
+    def __init__(self, first: av.VideoFrame, stream: VideoStream, packed: bool = False) -> None:
+        aspect = float(stream.sample_aspect_ratio or 1)
+        self.width = first.width if packed and aspect in PACKING_ASPECTS else max(round(first.width * aspect), 1)
         self.height = first.height
         # Players take untagged HD for BT.709, and FFmpeg's own default is BT.601.
         is_hd = first.width >= 1280 or first.height > 576
