@@ -1,0 +1,144 @@
+"""Films in the cache. An entry is a file of pairs and its index, which appears last."""
+
+import json
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mutoscope.data.caching import entry_name, fill, usable_cores
+from mutoscope.data.films.disparity import Drop, estimate
+from mutoscope.data.films.finding import Film
+from mutoscope.data.films.records import Record, encode_pair
+from mutoscope.data.films.report import FilmReport
+from mutoscope.data.films.sampling import Samples, Settings, sample
+from mutoscope.data.store import Skipped
+from mutoscope.files import cache_root, replacing
+from mutoscope.media import UnreadableVideo
+
+# Raise this whenever the same film would give other pairs, or another verdict.
+FORMAT_VERSION = 1
+MOST_FILMS_AT_ONCE = 4  # each holds a decoder and its frames; the matching uses every core
+
+
+class Entry(NamedTuple):
+    file: Path
+    report: FilmReport
+    kept: list[Record]
+    examples: dict[str, Record]
+    """A frame for each cause of dropping."""
+
+
+class Encoded(NamedTuple):
+    drop: Drop | None
+    parts: tuple[bytes, bytes] = (b"", b"")
+    size: tuple[int, ...] = ()
+
+
+def cache_folder(settings: Settings) -> Path:
+    name = f"{settings.layout}-{settings.every:g}s-{settings.height}rows-v{FORMAT_VERSION}"
+    return cache_root().absolute() / "films" / name
+
+
+def fetch(films: Sequence[Film], settings: Settings) -> list[Entry | Skipped]:
+    """Each film's entry, made now if the cache lacks it, or why it has none."""
+    folder = cache_folder(settings)
+    outcomes: dict[Path, Entry | Skipped] = {}
+    missing = []
+    for film in films:
+        try:
+            file = folder / f"{entry_name(film.path, list(chain.from_iterable(film.eyes)))}.pairs"
+        except UnreadableVideo as error:
+            outcomes[film.path] = Skipped(film.path, error.cause)
+            continue
+        if known := _look_up(film, file):
+            outcomes[film.path] = known
+        else:
+            missing.append((film, file))
+    if missing:
+        outcomes.update(zip((film.path for film, _ in missing), _make_all(missing, settings), strict=True))
+    return [outcomes[film.path] for film in films]
+
+
+def _look_up(film: Film, file: Path) -> Entry | Skipped | None:
+    try:
+        index = json.loads(file.with_suffix(".json").read_bytes())
+        if "refused" in index:
+            return Skipped(film.path, index["refused"])
+        if file.stat().st_size != index["bytes"]:  # a power cut can leave a renamed file short
+            return None
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    report = FilmReport(**index["report"] | {"path": film.path})
+    examples = {cause: Record(*record) for cause, record in index["examples"].items()}
+    return Entry(file, report, [Record(*record) for record in index["kept"]], examples)
+
+
+def _make_all(missing: list[tuple[Film, Path]], settings: Settings) -> list[Entry | Skipped]:
+    cores = usable_cores()
+    at_once = min(cores, len(missing), MOST_FILMS_AT_ONCE)
+
+    def make(job: tuple[Film, Path], stop: threading.Event) -> Entry | Skipped:
+        film, file = job
+        if known := _look_up(film, file):  # whoever held the lock before has done it
+            return known
+        try:
+            report, samples = sample(film, settings, threads=cores // at_once)
+            return _write(file, report, _in_parallel(samples, matchers, cores, stop))
+        except UnreadableVideo as error:
+            cause = error.cause if error.path == film.path else f"{error.path}: {error.cause}"
+            if not error.transient:
+                _write_index(file, {"refused": cause})
+            return Skipped(film.path, cause)
+
+    with ThreadPoolExecutor(cores) as matchers:
+        return fill(cache_folder(settings), make, missing, "Matching films", at_once)
+
+
+def _in_parallel(samples: Samples, matchers: Executor, ahead: int, stop: threading.Event) -> Iterator[Encoded]:
+    """In order, and only so far `ahead`: `Executor.map` would take in the whole film."""
+    pending: deque[Future[Encoded]] = deque()
+    for views in samples:
+        if stop.is_set():
+            raise CancelledError
+        pending.append(matchers.submit(_encoded, views))
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    yield from (future.result() for future in pending)
+
+
+def _encoded(views: np.ndarray | Drop) -> Encoded:
+    if isinstance(views, Drop):
+        return Encoded(views)
+    images, disparity, drop = estimate(views)
+    return Encoded(drop, encode_pair(images, disparity), disparity.shape)
+
+
+def _write(file: Path, report: FilmReport, pairs: Iterator[Encoded]) -> Entry:
+    entry = Entry(file, report, [], {})
+    with replacing(file) as partial, partial.open("wb") as output:
+        for drop, (jpeg, png), size in pairs:
+            if drop:
+                report.dropped[drop.value] = report.dropped.get(drop, 0) + 1
+                if drop in entry.examples or not size:
+                    continue
+            record = Record(output.tell(), len(jpeg), len(png), *size)
+            output.write(jpeg + png)
+            if drop:
+                entry.examples[drop.value] = record
+            else:
+                entry.kept.append(record)
+        report.kept, written = len(entry.kept), output.tell()
+    _write_index(file, {"bytes": written, "report": asdict(report), "kept": entry.kept, "examples": entry.examples})
+    return entry
+
+
+def _write_index(file: Path, index: dict[str, object]) -> None:
+    with replacing(file.with_suffix(".json")) as partial:
+        partial.write_text(json.dumps(index, default=str))

@@ -1,0 +1,107 @@
+"""The stereo pairs of a folder of films."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+from lightning.pytorch.utilities import rank_zero_only
+
+from mutoscope.console import console
+from mutoscope.data.caching import digest, writing_to
+from mutoscope.data.films.contact_sheet import write_contact_sheet
+from mutoscope.data.films.disparity import Drop
+from mutoscope.data.films.entries import Entry, cache_folder, fetch
+from mutoscope.data.films.finding import find_films
+from mutoscope.data.films.layouts import Layout
+from mutoscope.data.films.matching import SMALLEST_SIDE
+from mutoscope.data.films.records import Record, read_pair
+from mutoscope.data.films.report import FilmsReport, by_cause
+from mutoscope.data.films.sampling import Settings
+from mutoscope.data.report import MOST_LINES
+from mutoscope.data.store import Skipped
+from mutoscope.errors import UserError, require_at_least
+
+WHAT_FILMS_ARE = (
+    "Name a folder of 3D films, side by side or top and bottom, "
+    "or one with `left` and `right` folders of matching videos or images."
+)
+
+
+class FilmPairs:
+    """Cached pairs, film after film and in time order within each. It holds no file open.
+
+    Attributes:
+        sizes: Each pair's rows and columns, `(N, 2)`.
+        films: Each pair's film, `(N,)`, as a place in `report.films`.
+        report: What was kept, dropped and refused.
+    """
+
+    def __init__(self, entries: Sequence[Entry], report: FilmsReport) -> None:
+        self._files = [entry.file for entry in entries]
+        self._records = np.array([record for entry in entries for record in entry.kept], np.int64)
+        self.sizes = self._records[:, -2:].copy()
+        self.films = np.repeat(np.arange(len(entries)), [len(entry.kept) for entry in entries])
+        self.report = report
+
+    def __len__(self) -> int:
+        return len(self.films)
+
+    def read(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """Images, uint8 `(2, H, W, 3)`, and float32 `(H, W)` disparity d: left(x) = right(x − d), NaN if not valid."""
+        return read_pair(self._files[self.films[index]], Record(*self._records[index].tolist()))
+
+
+def open_films(root: Path, layout: Layout = "auto", every: float = 10.0, height: int = 384) -> FilmPairs:
+    """Open the films' pairs, making those that the cache lacks, and name what was refused or assumed.
+
+    Args:
+        root: One film, or a folder that holds films, or `left` and `right` folders, at any depth.
+        layout: How the views share a frame. `auto` takes the container's tag, or else matches the halves.
+        every: Seconds between sampled frames. A video too short for 8 samples is sampled more closely.
+        height: The most rows of a pair. Smaller views are not enlarged.
+    """
+    if layout not in get_args(Layout):
+        raise UserError(f"--data.layout must be one of {', '.join(get_args(Layout))}, not {layout}.")
+    require_at_least(0.001, every=every)
+    require_at_least(SMALLEST_SIDE, height=height)
+    root, settings = Path(root).expanduser(), Settings(layout, every, height)
+    films, refused = find_films(root)
+    if not films and not refused:
+        raise UserError(f"There are no films in {root}. {WHAT_FILMS_ARE}")
+
+    outcomes = fetch(films, settings)
+    entries = [outcome for outcome in outcomes if isinstance(outcome, Entry)]
+    usable = [entry for entry in entries if entry.kept]
+    refused = [
+        *(outcome for outcome in outcomes if isinstance(outcome, Skipped)),
+        *(_without_pairs(entry) for entry in entries if not entry.kept),
+        *refused,
+    ]
+    if not usable:
+        causes = _shortened([f"  {path}: {cause}" for path, cause in refused])
+        raise UserError(f"Nothing in {root} gives a stereo pair:\n{causes}\n{WHAT_FILMS_ARE}")
+
+    folder = cache_folder(settings)
+    sheet = folder / f"sheet-{digest([entry.file.name for entry in entries])}.png"
+    if not sheet.exists():
+        with writing_to(folder):
+            write_contact_sheet(sheet, entries)
+    cache_bytes = sum(entry.file.stat().st_size for entry in entries)
+    report = FilmsReport(str(root), [entry.report for entry in usable], refused, folder, cache_bytes, sheet)
+    if warnings := report.warnings():
+        rank_zero_only(console.print)(_shortened(warnings))
+    return FilmPairs(usable, report)
+
+
+def _without_pairs(entry: Entry) -> Skipped:
+    dropped = entry.report.dropped
+    cause = f"every sampled frame was dropped: {by_cause(dropped)}"
+    if dropped.keys() - {Drop.BLANK} == {Drop.FLAT}:
+        cause = f"it seems to be a flat 2D video, the same for both eyes; {cause}"
+    return Skipped(entry.report.path, cause)
+
+
+def _shortened(lines: list[str]) -> str:
+    rest = [f"  and {len(lines) - MOST_LINES:,} more"] if len(lines) > MOST_LINES else []
+    return "\n".join(lines[:MOST_LINES] + rest)
