@@ -154,6 +154,51 @@ def g3an(batch: int) -> Step:
     return step
 
 
+class FlowNetS(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        stages = [
+            [(6, 64, 7, 2), (64, 128, 5, 2)],
+            [(128, 256, 5, 2), (256, 256, 3, 1)],
+            [(256, 512, 3, 2), (512, 512, 3, 1)],
+            [(512, 512, 3, 2), (512, 512, 3, 1)],
+            [(512, 1024, 3, 2), (1024, 1024, 3, 1)],
+        ]
+        self.down = nn.ModuleList(
+            nn.Sequential(
+                *(layer for a, b, k, s in stage for layer in (nn.Conv2d(a, b, k, s, k // 2), nn.LeakyReLU(0.1, True)))
+            )
+            for stage in stages
+        )
+        joined = [1024, 1026, 770, 386, 194]
+        self.heads = nn.ModuleList(nn.Conv2d(a, 2, 3, padding=1, bias=False) for a in joined)
+        self.up = nn.ModuleList(
+            nn.ConvTranspose2d(a, b, 4, 2, 1, bias=False) for a, b in zip(joined, [512, 256, 128, 64], strict=False)
+        )
+        self.up_flow = nn.ModuleList(nn.ConvTranspose2d(2, 2, 4, 2, 1, bias=False) for _ in range(4))
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        *skips, x = [x := stage(x) for stage in self.down]
+        flows = [self.heads[0](x)]
+        for features, flow, head in zip(self.up, self.up_flow, self.heads[1:], strict=True):
+            x = torch.cat([skips.pop(), F.leaky_relu(features(x), 0.1, True), flow(flows[-1])], 1)
+            flows.append(head(x))
+        return flows
+
+
+def flownets(batch: int) -> Step:
+    net = FlowNetS()
+    optimizer, pairs, truth = adam(net), torch.randn(batch, 6, 320, 448), torch.randn(batch, 2, 320, 448)
+
+    def step() -> None:
+        errors = [
+            (flow - F.interpolate(truth, flow.shape[2:], mode="area")).norm(dim=1).sum() / batch for flow in net(pairs)
+        ]
+        descend(optimizer, sum(w * e for w, e in zip([0.32, 0.08, 0.02, 0.01, 0.005], errors, strict=True)))
+
+    return step
+
+
 def same(x: Tensor, kernel: tuple, stride: tuple) -> Tensor:
     """Pad as TensorFlow's SAME does."""
     total = [max(k - (n % s or s), 0) for n, k, s in zip(x.shape[2:], kernel, stride, strict=True)]
@@ -208,6 +253,7 @@ def sampling(generator: nn.Module, batch: int) -> Step:
 WORKLOADS: dict[str, Callable[[int], Step]] = {
     "mocogan": mocogan,
     "g3an": g3an,
+    "flownets": flownets,
     "i3d": i3d,
     "mocogan-sample": lambda batch: sampling(MoCoGANGenerator(), batch),
     "g3an-sample": lambda batch: sampling(G3ANGenerator(), batch),

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 Crop = Literal["centre", "stretch", "face"]
+Task = Literal["flow", "disparity"]
+TASKS: tuple[Task, ...] = ("flow", "disparity")
 
 
 class ClipFormat(NamedTuple):
@@ -27,6 +29,15 @@ class ScoringBatch(NamedTuple):
     """`(B,)`: each clip's place in the whole draw, over all ranks."""
     videos: Tensor
     """`(B,)`: the number of the video that each clip is from."""
+
+
+class Pairs(NamedTuple):
+    """Pairs of images, and where each pixel of the first lies in the second."""
+
+    images: Tensor
+    """`(B, 2, C, H, W)`. In a stereo pair, the left view is first."""
+    flow: Tensor
+    """`(B, 2, H, W)` in pixels, x first, and NaN where it is unknown. For a stereo pair it is (−d, 0)."""
 
 
 def to_unit(pixels: Tensor) -> Tensor:

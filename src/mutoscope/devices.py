@@ -3,7 +3,10 @@
 import ctypes
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import torch
 
@@ -20,6 +23,22 @@ def pick_device(name: str = "auto") -> torch.device:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise UserError(f"Device {name!r} can't be used: {str(error).splitlines()[0]}. Try cpu or auto.") from error
+
+
+@contextmanager
+def true_float32(device: torch.device) -> Iterator[None]:
+    """No autocast and no TF32, which cuDNN uses by default: either would make a score depend on the hardware."""
+    backends: Any = torch.backends
+    switches = [backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.conv, backends.mkldnn.matmul]
+    before = [switch.fp32_precision for switch in switches]
+    try:
+        for switch in switches:
+            switch.fp32_precision = "ieee"
+        with torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        for switch, precision in zip(switches, before, strict=True):
+            switch.fp32_precision = precision
 
 
 @cache

@@ -93,10 +93,10 @@ def test_mistakes_are_named(arguments, message, trained, refused):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "Upgrade mutoscope"), ({"generator": {"class_path": "this.Generator"}}, "--trust_code")],
+    [({"format": 2}, "Upgrade mutoscope"), ({"network": {"class_path": "this.Generator"}}, "--trust_code")],
 )
 def test_an_export_from_the_future_or_with_foreign_code_is_refused(change, message, trained, cli, refused):
     cli("export", trained, "--out", "export")
-    path = Path("export/generator.json")
+    path = Path("export/network.json")
     path.write_text(json.dumps({"mutoscope": json.loads(path.read_text())["mutoscope"] | change}))
     assert message in refused("sample", "export", "--out", "a.gif")

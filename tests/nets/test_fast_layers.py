@@ -28,7 +28,7 @@ def assert_equivalent(ours, plain, inputs, share=1e-9):
 
 @st.composite
 def axes(draw):
-    kernel, stride = draw(st.sampled_from([(1, 1), (3, 1), (4, 1), (4, 2), (2, 2)]))
+    kernel, stride = draw(st.sampled_from([(1, 1), (3, 1), (4, 1), (4, 2), (2, 2), (3, 2), (5, 2)]))
     padding, outputs = draw(st.integers(0, kernel // 2)), draw(st.integers(1, 7))
     length = (outputs - 1) * stride + kernel - 2 * padding
     assume(length > 0)

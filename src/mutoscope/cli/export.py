@@ -3,17 +3,16 @@
 from mutoscope.cli.parsing import as_command
 
 
-def export(run: str, *, out: str, trust_code: bool = False) -> None:
-    """Save a run's generator as safetensors and JSON, which sample and score take in place of the run.
+def export(run: str, *, out: str) -> None:
+    """Save a run's network as safetensors and JSON, which other commands take in place of the run.
 
     Args:
         run: A run folder or a checkpoint.
         out: A new folder.
-        trust_code: Let a run import a generator class from outside mutoscope.
     """
-    from mutoscope.inference.trained import load_generator
+    from mutoscope.stored import read_stored, write_export
 
-    print(load_generator(run, trust_code).export(out))
+    print(write_export(read_stored(run), out))
 
 
 main = as_command(export)

@@ -11,13 +11,14 @@ from mutoscope.errors import UserError
 # Each command's module under `mutoscope.cli`, and its line in the help.
 COMMANDS = {
     "fit": ("trainer", "Train a model, or go on training one"),
-    "validate": ("trainer", "Score a run on the clips that chose its best checkpoint"),
-    "test": ("trainer", "Score a run on fresh clips"),
+    "validate": ("trainer", "Score a run on the data that chose its best checkpoint"),
+    "test": ("trainer", "Score a run for a report"),
     "presets": ("presets", "List the presets"),
     "prepare": ("trainer", "Decode a folder of videos into the cache, and report on it"),
     "sample": ("sample", "Write generated clips as a GIF, an MP4 or lossless files"),
     "score": ("score", "FVD and IS of generated videos against real ones"),
-    "export": ("export", "Save a run's generator as safetensors and JSON"),
+    "flow": ("flow", "Optical flow or disparity for two images or a video"),
+    "export": ("export", "Save a run's network as safetensors and JSON"),
 }
 
 

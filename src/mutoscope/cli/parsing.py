@@ -13,11 +13,15 @@ def as_command(function: Callable[..., None]) -> Callable[[str, list[str]], None
 
     def main(command: str, arguments: list[str]) -> None:
         docs, parameters = docstring_parser.parse(function.__doc__ or ""), inspect.signature(function).parameters
-        flags = {doc.arg_name: doc.description for doc in docs.params if parameters[doc.arg_name].default is False}
+        helps = {doc.arg_name: doc.description for doc in docs.params}
+        flags = [name for name, p in parameters.items() if p.default is False]
+        optional = [name for name, p in parameters.items() if p.default is None and p.kind != p.KEYWORD_ONLY]
         parser = Parser(prog=f"mutoscope {command}", description=docs.description)
-        parser.add_function_arguments(function, as_positional=True, as_group=False, skip=set(flags))
-        for name, description in flags.items():
-            parser.add_argument(f"--{name}", action="store_true", help=description)
+        parser.add_function_arguments(function, as_positional=True, as_group=False, skip={*flags, *optional})
+        for name in optional:
+            parser.add_argument(name, nargs="?", help=helps[name])
+        for name in flags:
+            parser.add_argument(f"--{name}", action="store_true", help=helps[name])
         function(**parser.parse_args(arguments).as_dict())
 
     return main

@@ -32,19 +32,26 @@ def _fit(experiment: Experiment) -> None:
         print(run.result.read_text(encoding="utf-8"), end="")
     else:
         print(f"Finished: {run.path}")
-        if gifs := sorted(run.samples.glob("*.gif")):
-            print(f"Generated clips: {gifs[-1]}")
+        if pictures := sorted(run.samples.glob("*.*")):
+            print(f"Generated clips: {pictures[-1]}" if pictures[-1].suffix == ".gif" else f"Pictures: {pictures[-1]}")
 
 
 def _prepare(experiment: Experiment) -> None:
     experiment.datamodule.prepare_data()
     if (report := getattr(experiment.datamodule, "report", None)) is None:
         return
-    if experiment.config.json:
-        skipped = [{"path": path, "cause": cause} for path, cause in report.skipped]
-        print(json.dumps(asdict(report) | {"skipped": skipped}, indent=2, default=str))
-    else:
-        print(report.summary() + (f" in {report.cache_folder}" if report.cache_folder else ""))
+    print(json.dumps(asdict(report), indent=2, default=str) if experiment.config.json else report.details())
+
+
+def _evaluate(experiment: Experiment, command: str) -> None:
+    if (result := stages.evaluate(experiment, "test" if command == "test" else "validate")) is None:
+        return
+    if experiment.config.json or "protocol" in result:
+        print_result(result, as_json=experiment.config.json)
+        return
+    for name, value in result.items():
+        for line in (f"{value:.3f}" if isinstance(value, float) else str(value)).splitlines():
+            print(f"{name:{max(map(len, result))}}  {line}")
 
 
 def main(command: str, arguments: list[str]) -> None:
@@ -55,8 +62,8 @@ def main(command: str, arguments: list[str]) -> None:
             _fit(experiment)
         elif command == "prepare":
             _prepare(experiment)
-        elif result := stages.evaluate(experiment, "test" if command == "test" else "validate"):
-            print_result(result, as_json=experiment.config.json)
+        else:
+            _evaluate(experiment, command)
     except MisconfigurationException as error:
         raise UserError(str(error)) from error
     except SIGTERMException:

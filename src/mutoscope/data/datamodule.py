@@ -5,25 +5,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
-import torch
-from lightning.pytorch import LightningDataModule
 from torch import Tensor
 
 from mutoscope.batches import ClipFormat, Crop, ScoringBatch, to_unit
+from mutoscope.data.base import StepDataModule
 from mutoscope.data.clips import Videos, count_offsets, draw_distinct_clips, span
 from mutoscope.data.loaders import BatchesByStep, BatchesOnDevice, ScoringLoader, TrainingLoader
 from mutoscope.data.report import Report, open_videos
 from mutoscope.data.shapes import MovingShapes
-from mutoscope.data.store import usable_cores
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.media import find_videos
 from mutoscope.seeds import derive_seed
 
 MOST_BYTES_ON_DEVICE = 2 * 10**9
-MOST_WORKERS = 4
 
 
-class ClipDataModule(LightningDataModule):
+class ClipDataModule(StepDataModule):
     """Clips from a folder of videos, as float `(B, T, C, H, W)` in [0, 1]."""
 
     def __init__(
@@ -52,28 +49,21 @@ class ClipDataModule(LightningDataModule):
             batch_size: Clips in a batch, on each device.
             score_clips: Real clips that a score is measured against, over all devices.
             num_workers: Processes that load training batches. By default none on the CPU; on a GPU, a dataset
-                under 2 GB is held there, and a larger one gets up to four. It never changes the batches.
+                under 2 GB is held there, and a larger one gets up to eight. It never changes the batches.
             seed: Fixes which clips are drawn. By default, torch's seed at the time of construction.
         """
-        super().__init__()
+        super().__init__(root, batch_size, num_workers, seed)
         strides = (stride,) if isinstance(stride, int) else tuple(sorted(set(stride)))
         if not strides:
             raise UserError("stride must be a number or a list of numbers, not an empty list.")
-        require_at_least(1, size=size, frames=frames, stride=strides[0], batch_size=batch_size)
+        require_at_least(1, size=size, frames=frames, stride=strides[0])
         require_at_least(2, score_clips=score_clips)
-        require_at_least(0, num_workers=num_workers or 0)
         if crop not in get_args(Crop):
             raise UserError(f"crop must be one of {', '.join(get_args(Crop))}, not {crop!r}.")
-        if root == "":
-            raise UserError("root is empty. Name a folder of videos, or leave it out.")
 
-        self.root = None if root is None else Path(root).expanduser()
         self.clip_format = ClipFormat(size, frames, strides, crop)
         self.mirror = mirror
-        self.batch_size = batch_size
         self.score_clips = score_clips
-        self.num_workers = num_workers
-        self.seed = torch.initial_seed() if seed is None else seed
 
     @property
     def videos(self) -> Videos:
@@ -102,21 +92,14 @@ class ClipDataModule(LightningDataModule):
     def prepare_data(self) -> None:
         _ = self._opened
 
-    def setup(self, stage: str | None = None) -> None:
-        _ = self._opened
-        if self.trainer is not None:  # unseeded ranks must still agree on the clips that they share out
-            self.seed = self.trainer.strategy.broadcast(self.seed)
-
     def train_dataloader(self) -> TrainingLoader:
         rank, _ = self._rank_and_world_size()
         batches = BatchesByStep(self.videos, self.clip_format, self.batch_size, self.mirror, self.seed, rank)
-        device = torch.device("cpu") if self.trainer is None else self.trainer.strategy.root_device
-        on_gpu = device.type == "cuda"
-        if self.num_workers is not None or not on_gpu:
-            return TrainingLoader(batches, self._current_step, self.num_workers or 0, pin_memory=on_gpu)
-        if self.report.frames * math.prod(self.videos.frame_shape) <= MOST_BYTES_ON_DEVICE:
-            return TrainingLoader(BatchesOnDevice(batches, device), self._current_step)
-        return TrainingLoader(batches, self._current_step, min(usable_cores() - 1, MOST_WORKERS), pin_memory=True)
+        on_gpu = self._device.type == "cuda"
+        fits = self.report.frames * math.prod(self.videos.frame_shape) <= MOST_BYTES_ON_DEVICE
+        if on_gpu and fits and self.num_workers is None:
+            return TrainingLoader(BatchesOnDevice(batches, self._device), self._current_step)
+        return TrainingLoader(batches, self._current_step, self._workers(), pin_memory=on_gpu)
 
     def val_dataloader(self) -> ScoringLoader:
         return self._scoring_loader("validate")
@@ -132,9 +115,3 @@ class ClipDataModule(LightningDataModule):
         seed = derive_seed(self.seed, "real clips", stage)
         clips = draw_distinct_clips(self.videos.lengths, self.score_clips, frames, strides, seed, self.mirror)
         return ScoringLoader(self.videos, clips, frames, self.batch_size, *self._rank_and_world_size())
-
-    def _rank_and_world_size(self) -> tuple[int, int]:
-        return (0, 1) if self.trainer is None else (self.trainer.global_rank, self.trainer.world_size)
-
-    def _current_step(self) -> int:
-        return 0 if self.trainer is None else self.trainer.global_step

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import numpy as np
 import torch
@@ -64,12 +65,12 @@ class BatchesOnDevice(Dataset[Tensor]):
 class TrainingLoader:
     """Endless batches, from whichever step training has reached when the first is asked for."""
 
-    batches: Dataset[Tensor]
+    batches: Dataset[Any]
     current_step: Callable[[], int]
     workers: int = 0
     pin_memory: bool = False
 
-    def __iter__(self) -> Iterator[Tensor]:
+    def __iter__(self) -> Iterator[Any]:
         yield from DataLoader(
             self.batches,
             batch_size=None,

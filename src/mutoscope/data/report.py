@@ -45,6 +45,9 @@ class Report:
             line += f"; a partial copy, of {self.published:,} published"
         return f"{line}; {decimal(self.cache_bytes)} cached" if self.cache_folder else line
 
+    def details(self) -> str:
+        return self.summary() + (f" in {self.cache_folder}" if self.cache_folder else "")
+
 
 def open_videos(
     source: str,

@@ -12,12 +12,13 @@ from mutoscope.errors import UserError, require_at_least
 from mutoscope.inference.protocols import PROTOCOLS, Protocol, ProtocolName
 from mutoscope.inference.score_draw import Cut, Draw, draw_clips, shuffled
 from mutoscope.inference.score_features import Size, folder_side, generated_side
-from mutoscope.inference.trained import is_trained, load_generator
+from mutoscope.inference.trained import load_generator
 from mutoscope.media import find_videos
 from mutoscope.metrics.features import FeatureNetwork
 from mutoscope.metrics.i3d_weights import Weights, feature_network
 from mutoscope.metrics.result import STANDARD_CLIPS, Result, score_result
 from mutoscope.seeds import derive_seed
+from mutoscope.stored import is_trained
 
 STANDARD_FRAMES = 16
 # A folder says nothing of how its model's training clips were cut. Its size is read from its videos.

@@ -1,23 +1,19 @@
 """What the metrics on a frozen network's features share."""
 
-from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torchmetrics import Metric
 
 from mutoscope.errors import UserError
 from mutoscope.metrics.features import FeatureNetwork
 from mutoscope.metrics.i3d_weights import Weights, feature_network
+from mutoscope.metrics.summing import SummingMetric
 
 
-class FeatureMetric(Metric):
-    """A metric whose state is float64 sums over features."""
-
-    is_differentiable = False
-    full_state_update = False
+class FeatureMetric(SummingMetric):
+    """A metric whose state is sums over features."""
 
     def __init__(
         self, weights: Weights, network: nn.Module | FeatureNetwork | None, width: int, **options: Any
@@ -35,9 +31,6 @@ class FeatureMetric(Metric):
         """The same as `update`: the score of one batch would mean nothing."""
         self.update(*args, **kwargs)
 
-    def _add_sum(self, name: str, *shape: int) -> None:
-        self.add_state(name, torch.zeros(shape, dtype=torch.float64, device="cpu"), dist_reduce_fx="sum")
-
     def _features(self, clips: Tensor | None, features: Tensor | None) -> Tensor:
         """The features, computed or given, in float64 beside the state."""
         if features is None and clips is not None:
@@ -52,8 +45,3 @@ class FeatureMetric(Metric):
         if not features.isfinite().all():
             raise UserError("Some features are NaN or infinite. Check the clips and the network that made them.")
         return features.detach().to(self.device).double()
-
-    def _apply(self, fn: Callable, exclude_state: Sequence[str] = "") -> nn.Module:
-        """Follow `.to` between devices but never to another type. MPS has no float64, so there the CPU serves."""
-        device = fn(torch.empty(0, device=self.device)).device
-        return super()._apply(lambda state: state.to("cpu" if device.type == "mps" else device), exclude_state)

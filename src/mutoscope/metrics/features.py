@@ -1,14 +1,12 @@
 """A frozen network that turns clips into features, whatever the training around it has switched on."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from mutoscope.batches import to_uint8, to_unit
+from mutoscope.devices import true_float32
 from mutoscope.errors import UserError
 
 I3D_NAME = "I3D, Kinetics-400"
@@ -26,22 +24,6 @@ def digest(*parts: str | Tensor) -> str:
             total.update(f"{part.dtype}{tuple(part.shape)}".encode())
             total.update(part.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
     return total.hexdigest()
-
-
-@contextmanager
-def true_float32(device: torch.device) -> Iterator[None]:
-    """No autocast and no TF32, which cuDNN uses by default: either would make a score depend on the hardware."""
-    backends: Any = torch.backends
-    switches = [backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.conv, backends.mkldnn.matmul]
-    before = [switch.fp32_precision for switch in switches]
-    try:
-        for switch in switches:
-            switch.fp32_precision = "ieee"
-        with torch.autocast(device.type, enabled=False):
-            yield
-    finally:
-        for switch, precision in zip(switches, before, strict=True):
-            switch.fp32_precision = precision
 
 
 class FeatureNetwork:

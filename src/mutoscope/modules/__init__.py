@@ -1,5 +1,6 @@
 """The LightningModules."""
 
+from mutoscope.modules.geometry import GeometryPretrainModule
 from mutoscope.modules.svgan import SVGANModule
 
-__all__ = ["SVGANModule"]
+__all__ = ["GeometryPretrainModule", "SVGANModule"]

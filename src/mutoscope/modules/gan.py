@@ -38,6 +38,8 @@ def frozen(networks: Iterable[nn.Module]) -> Iterator[None]:
 class VideoGAN(StepModule):
     """A generator and its critics, with an optimizer each. A subclass says what one iteration does."""
 
+    monitor = "val/fvd"
+
     def __init__(self, generator: VideoGenerator, critics: dict[str, Critic], average_decay: float) -> None:
         super().__init__()
         self.automatic_optimization = False
@@ -105,30 +107,20 @@ class VideoGAN(StepModule):
     def on_validation_model_zero_grad(self) -> None:
         """Keep the gradients: a CUDA graph goes on writing to their memory."""
 
-    def on_validation_start(self) -> None:
-        """Give every rank the first one's BatchNorm statistics, which drift apart in training."""
-        if self.trainer.world_size > 1:
-            for buffer in self.generator.buffers():
-                torch.distributed.broadcast(buffer, 0)
-
     def validation_step(self, batch: Any, batch_idx: int) -> None:
         """`GenerationScoring` does the scoring, so that its network never enters a checkpoint or DDP."""
 
     def test_step(self, batch: Any, batch_idx: int) -> None:
         """As `validation_step`."""
 
+    def product(self) -> VideoGenerator:
+        return self.sampler()
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """Add all that sampling and scoring need, so that they never build the rest."""
         super().on_save_checkpoint(checkpoint)
-        sampler = self.sampler()
-        whole_frames = ClipFormat(sampler.size, sampler.frames, (1,), "centre")
+        whole_frames = ClipFormat(self.generator.size, self.generator.frames, (1,), "centre")
         clip_format = getattr(getattr(self.trainer, "datamodule", None), "clip_format", whole_frames)
-        checkpoint[SECTION] |= {
-            "generator": sampler.recipe(),
-            "weights": sampler.state_dict(),
-            "clip_format": clip_format._asdict(),
-            "steps": self.global_step,
-        }
+        checkpoint[SECTION]["clip_format"] = clip_format._asdict()
 
     def _networks(self) -> list[nn.Module]:
         return [self.generator, *self.critics.values()]

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-from collections.abc import Iterator
 from importlib import import_module
 from typing import Any, Self, TypeVar
 
@@ -45,10 +44,10 @@ def _class_path(cls: type) -> str:
     return f"{module}.{cls.__qualname__}"
 
 
-def _subclasses(cls: type[N]) -> Iterator[type[N]]:
-    for child in cls.__subclasses__():
-        yield child
-        yield from _subclasses(child)
+def _known(kind: type[N]) -> dict[str, type[N]]:
+    """`kind` and its imported subclasses, by class path."""
+    below = {path: cls for child in kind.__subclasses__() for path, cls in _known(child).items()}
+    return below | {_class_path(kind): kind}
 
 
 def build(kind: type[N], recipe: Recipe, trust_code: bool = False) -> N:
@@ -59,10 +58,25 @@ def build(kind: type[N], recipe: Recipe, trust_code: bool = False) -> N:
             import_module(path.rpartition(".")[0])
         except ImportError as error:
             raise UserError(f"{path} can't be imported: {error}. Put its folder on PYTHONPATH.") from error
-    known = {_class_path(cls): cls for cls in _subclasses(kind)}
+    known = _known(kind)
     if path not in known:
         raise UserError(
             f"{path} is not a {kind.__name__} of mutoscope's. If you trust its code, pass --trust_code "
             "(in Python, import the class first)."
         )
     return known[path](**recipe["init_args"])
+
+
+def restore(kind: type[N], stored: dict[str, Any], source: object, trust_code: bool = False) -> N:
+    """Build a stored network, and give it its weights."""
+    path = stored["network"]["class_path"]
+    if path.startswith("mutoscope.") and path not in _known(kind):
+        raise UserError(
+            f"{source} holds a {path.rpartition('.')[2]}, and this needs a {kind.__name__}. Name another run."
+        )
+    network = build(kind, stored["network"], trust_code)
+    try:
+        network.load_state_dict(stored["weights"])
+    except RuntimeError as error:
+        raise UserError(f"The weights in {source} don't fit {type(network).__name__} as it now is: {error}") from error
+    return network

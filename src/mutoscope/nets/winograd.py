@@ -43,7 +43,7 @@ class Axis(NamedTuple):
 
     @property
     def taps(self) -> int:
-        return self.kernel // self.stride
+        return math.ceil(self.kernel / self.stride)
 
     @property
     def points(self) -> int:
@@ -65,7 +65,7 @@ def _evaluation(points: int, terms: int) -> Tensor:
 @torch.inference_mode(False)  # a matrix first made while sampling must also serve training
 def _matrices(axis: Axis, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
     """Bᵀ as (point · tile · phase, length), G as (point, tap) and A as (point · tile, output)."""
-    margin = (axis.padding, axis.stride * axis.tiles * axis.tile + axis.kernel)
+    margin = (axis.padding, axis.stride * (axis.tiles * axis.tile + axis.taps))
     pixels = torch.nn.functional.pad(torch.eye(axis.length, dtype=torch.float64, device="cpu"), margin)
     windows = pixels.unfold(1, axis.points * axis.stride, axis.tile * axis.stride)[:, : axis.tiles]
     interpolation = _evaluation(axis.points, axis.points).inverse()
@@ -90,7 +90,7 @@ def _cost(axes: Sequence[Axis], batch: int, inputs: int, outputs: int) -> float:
 @lru_cache(maxsize=256)
 def plan(axes: tuple[Axis, ...], batch: int, inputs: int, outputs: int) -> tuple[Axis, ...] | None:
     """The quickest tiling, or None where direct convolution should win. It depends on shapes alone, not on timing."""
-    if any(a.kernel % a.stride or a.taps > MAX_POINTS or a.outputs < 1 for a in axes):
+    if any(a.taps > MAX_POINTS or a.outputs < 1 for a in axes):
         return None
     choices = [[a._replace(tile=m) for m in range(1, MAX_POINTS - a.taps + 2 if a.taps > 1 else 2)] for a in axes]
     best = min(itertools.product(*choices), key=lambda tiled: _cost(tiled, batch, inputs, outputs))
@@ -143,6 +143,8 @@ def convolve(x: Tensor, weight: Tensor, axes: Sequence[Axis], transposed: bool) 
     coarse = _Basis(
         [m if n else None for m, n in zip(outputs, needed, strict=True)], [(a.points, a.tiles, 1) for a in axes]
     )
+    if any(spare := [n for a in reversed(axes) for n in (0, a.taps * a.stride - a.kernel)]):
+        weight = torch.nn.functional.pad(weight, spare)  # to a whole number of taps in each phase
     taps = weight.movedim(1, -1).reshape(len(weight), *(n for a in axes for n in (a.taps, a.stride)), -1)
     taps = taps.movedim(tuple(range(1, 2 * len(axes), 2)), tuple(range(len(axes))))
     kernel = reduce(torch.kron, kernels)

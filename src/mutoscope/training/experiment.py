@@ -11,10 +11,11 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from mutoscope.errors import UserError, first_cause, require_at_least
 from mutoscope.parser import Parser
+from mutoscope.run_folder import RunFolder
 from mutoscope.training import presets
-from mutoscope.training.run_folder import RunFolder
 
 NETWORKS = ("generator", "image_discriminator", "video_discriminator")
+PATHS = ("weights", "init_from", "root", "films", "chairs")
 TRAINER_DEFAULTS = {
     "logger": False,
     "enable_model_summary": False,
@@ -87,8 +88,13 @@ class Experiment(LightningCLI):
         require_at_least(1, save_every=self.config.save_every)
 
     def instantiate_classes(self) -> None:
+        config, run = self.config.clone(), self.named_run
+        if config.get("model.init_args.init_from") and run and run.exists() and run.last.exists():
+            # A run that has begun needs only the shape of what it started from, which may be gone by now.
+            run.require_same(self.settings(), within="model")
+            config["model.init_args.init_from"] = str(run.last)
         try:
-            self.config_init = self.parser.instantiate(self.config)
+            self.config_init = self.parser.instantiate(config)
         except ValueError as error:  # jsonargparse buries a constructor's complaint under every type that it tried
             raise first_cause(error) from None
         self.model, self.datamodule = self.config_init.model, self.config_init.data
@@ -102,9 +108,8 @@ class Experiment(LightningCLI):
         """Every setting, in a form that means the same from any working folder and wherever the run is moved."""
         settings = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         del settings["json"], settings["trainer"]["default_root_dir"]
-        for section, key in ((settings, "weights"), (settings["data"].get("init_args", {}), "root")):
-            if section.get(key):
-                section[key] = str(Path(section[key]).expanduser().resolve())
+        for section in (settings, settings["model"].get("init_args", {}), settings["data"].get("init_args", {})):
+            section |= {key: str(Path(section[key]).expanduser().resolve()) for key in PATHS if section.get(key)}
         return settings
 
     def make_trainer(self, callbacks: list[Callback], **overrides: Any) -> Trainer:

@@ -13,10 +13,8 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from mutoscope.errors import UserError
 from mutoscope.files import replacing
 from mutoscope.modules.schedule import is_due, is_logged
+from mutoscope.run_folder import RunFolder
 from mutoscope.training.metrics_file import MetricsFile
-from mutoscope.training.run_folder import RunFolder
-
-MONITOR = "val/fvd"
 
 
 def logged(trainer: Trainer, validation: bool) -> dict[str, float]:
@@ -40,7 +38,7 @@ class _AtomicCheckpointIO(TorchCheckpointIO):
 
 
 class RunRecorder(Checkpoint):
-    """`best.ckpt` has the lowest validation FVD, and is the last checkpoint while nothing has been scored."""
+    """`best.ckpt` is where the module's `monitor` was lowest, or the last checkpoint while nothing is scored."""
 
     def __init__(self, run: RunFolder, save_every: int) -> None:
         self.run, self.save_every = run, save_every
@@ -78,7 +76,8 @@ class RunRecorder(Checkpoint):
         scores = logged(trainer, validation=True)
         if trainer.is_global_zero and scores:
             self.metrics.add(trainer.global_step, scores)
-        if MONITOR in scores and scores[MONITOR] < self.best.get(MONITOR, torch.inf):
+        monitor = getattr(pl_module, "monitor", "")
+        if scores.get(monitor, torch.inf) < self.best.get(monitor, torch.inf):
             self.best = {"step": trainer.global_step, **scores}
             trainer.save_checkpoint(self.run.best, weights_only=False)
         self._save(trainer)

@@ -9,10 +9,13 @@ from lightning.pytorch.utilities import rank_zero_only
 from mutoscope.checkpoints import read_checkpoint
 from mutoscope.console import console
 from mutoscope.errors import UserError
+from mutoscope.modules import GeometryPretrainModule
+from mutoscope.modules.gan import VideoGAN
+from mutoscope.run_folder import RUNS, RunFolder
 from mutoscope.training.experiment import Experiment
+from mutoscope.training.flow_pictures import FlowPictures
 from mutoscope.training.progress import TrainingProgress
 from mutoscope.training.recorder import RunRecorder
-from mutoscope.training.run_folder import RUNS, RunFolder
 from mutoscope.training.samples import SampleGifs
 from mutoscope.training.scoring import GenerationScoring
 
@@ -49,12 +52,11 @@ def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
     done = read_checkpoint(run.last)["global_step"] if run.exists() and run.last.exists() else 0
     if 0 <= config.trainer.max_steps < max(done, 1):
         raise UserError(f"--trainer.max_steps must be at least {max(done, 1)}, with {done} steps done already.")
-    callbacks = [
-        _Introduction(run),
-        GenerationScoring(config.weights),
-        SampleGifs(run.samples, config.save_every),
-        RunRecorder(run, config.save_every),
-    ]
+    callbacks: list[Callback] = [_Introduction(run), RunRecorder(run, config.save_every)]
+    if isinstance(experiment.model, VideoGAN):
+        callbacks += [GenerationScoring(config.weights), SampleGifs(run.samples, config.save_every)]
+    elif isinstance(experiment.model, GeometryPretrainModule):
+        callbacks.append(FlowPictures(run.samples, config.save_every))
     if config.trainer.enable_progress_bar is not False:
         callbacks.append(TrainingProgress())
     trainer = experiment.make_trainer(callbacks, default_root_dir=run.path)
@@ -76,14 +78,15 @@ def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict
 
     scoring = GenerationScoring(experiment.config.weights)
     trainer = experiment.make_trainer(
-        [scoring],
+        [scoring] if isinstance(experiment.model, VideoGAN) else [],
         enable_progress_bar=False,
         limit_val_batches=experiment.config.trainer.limit_val_batches or None,  # 0 turns scoring off in `fit` alone
     )
-    getattr(trainer, stage)(experiment.model, datamodule=experiment.datamodule, verbose=False)
-    if not trainer.is_global_zero or scoring.result is None:
+    logged, *_ = getattr(trainer, stage)(experiment.model, datamodule=experiment.datamodule, verbose=False) or [{}]
+    if not trainer.is_global_zero:
         return None
-    data = experiment.settings()["data"].get("init_args", {}).get("root")
-    result = {**scoring.result, "steps": checkpoint["global_step"], "data": data}
+    figures = scoring.result or {name.partition("/")[2]: value for name, value in logged.items()}
+    report = getattr(experiment.datamodule, "report", None)
+    result = {**figures, "steps": checkpoint["global_step"], "data": report and report.summary()}
     run.write_json(f"{stage}.json", result)
     return result

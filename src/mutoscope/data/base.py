@@ -1,0 +1,49 @@
+"""What every datamodule shares."""
+
+from pathlib import Path
+
+import torch
+from lightning.pytorch import LightningDataModule
+
+from mutoscope.data.store import usable_cores
+from mutoscope.errors import UserError, require_at_least
+
+MOST_WORKERS = 8
+
+
+def optional_folder(name: str, path: str | Path | None) -> Path | None:
+    if path == "":
+        raise UserError(f"{name} is empty. Name a folder, or leave it out.")
+    return None if path is None else Path(path).expanduser()
+
+
+class StepDataModule(LightningDataModule):
+    """Draws training batches by step, not by epoch."""
+
+    def __init__(self, root: str | Path | None, batch_size: int, num_workers: int | None, seed: int | None) -> None:
+        super().__init__()
+        require_at_least(1, batch_size=batch_size)
+        require_at_least(0, num_workers=num_workers or 0)
+        self.root, self.batch_size, self.num_workers = optional_folder("root", root), batch_size, num_workers
+        self.seed = torch.initial_seed() if seed is None else seed
+
+    def setup(self, stage: str | None = None) -> None:
+        self.prepare_data()
+        if self.trainer is not None:  # unseeded ranks must still agree on what they share out
+            self.seed = self.trainer.strategy.broadcast(self.seed)
+
+    @property
+    def _device(self) -> torch.device:
+        return torch.device("cpu") if self.trainer is None else self.trainer.strategy.root_device
+
+    def _workers(self) -> int:
+        """On the CPU, a worker would only take a core from the network."""
+        if self.num_workers is not None:
+            return self.num_workers
+        return min(usable_cores() - 1, MOST_WORKERS) if self._device.type == "cuda" else 0
+
+    def _rank_and_world_size(self) -> tuple[int, int]:
+        return (0, 1) if self.trainer is None else (self.trainer.global_rank, self.trainer.world_size)
+
+    def _current_step(self) -> int:
+        return 0 if self.trainer is None else self.trainer.global_step

@@ -1,0 +1,1 @@
+"""Pairs of images with dense truth, for geometry pre-training."""

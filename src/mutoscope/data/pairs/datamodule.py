@@ -1,0 +1,190 @@
+"""Pairs of images with their flow or disparity: rendered, FlyingChairs, or from 3D films."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mutoscope.batches import Pairs, Task
+from mutoscope.data.base import StepDataModule, optional_folder
+from mutoscope.data.films import Layout, open_films
+from mutoscope.data.loaders import TrainingLoader
+from mutoscope.data.pairs.chairs import open_chairs
+from mutoscope.data.pairs.loaders import HeldOutLoader, PairsByStep, Travelling
+from mutoscope.data.pairs.sources import PairSource, RenderedPairs, SourceReport
+from mutoscope.data.pairs.stereo import split_films
+from mutoscope.data.pairs.textures import own_textures, procedural_textures
+from mutoscope.errors import UserError, require_at_least
+from mutoscope.transforms.pairs import random_exposure
+
+PUBLISHED_SIZE = (320, 448)
+
+
+@dataclass
+class PairReport:
+    sources: dict[Task, Any]
+
+    def summary(self) -> str:
+        return "\n".join(report.summary() for report in self.sources.values())
+
+    def details(self) -> str:
+        return "\n".join(report.details() for report in self.sources.values())
+
+
+class PairDataModule(StepDataModule):
+    """Rendered pairs, without end. A batch maps each task that the module asks for to its `Pairs`.
+
+    Args:
+        root: Images or videos to take textures from. Without any, textures are procedural.
+        size: The side of a training pair, or its height and width.
+        motion: About the longest shift of a rendered layer, in pixels. By default, a sixth of the short side.
+        batch_size: Pairs in a batch, on each device.
+        score_pairs: The most held-out pairs that each task is scored on.
+        num_workers: Processes that load batches: by default none on the CPU, and up to eight for a GPU.
+        seed: Fixes which pairs are drawn. By default, torch's seed at the time of construction.
+    """
+
+    own_task: Task = "flow"
+    """What is served to a module that doesn't say."""
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        size: int | tuple[int, int] = PUBLISHED_SIZE,
+        motion: float | None = None,
+        batch_size: int = 8,
+        score_pairs: int = 640,
+        num_workers: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(root, batch_size, num_workers, seed)
+        self.size = (size, size) if isinstance(size, int) else (size[0], size[1])
+        self.motion, self.score_pairs = min(self.size) / 6 if motion is None else motion, score_pairs
+        require_at_least(8, size=min(self.size))
+        require_at_least(0, motion=self.motion)
+        require_at_least(1, score_pairs=score_pairs)
+        self.trained_tasks: Sequence[Task] = [self.own_task]
+        self.scored_tasks: Sequence[Task] = [self.own_task]
+        self._opened: dict[Task, PairSource] = {}
+
+    def open(self, task: Task) -> PairSource:
+        """One task's pairs. Called once for each task that is needed."""
+        return self._rendered(task, self.root)
+
+    @property
+    def report(self) -> PairReport:
+        return PairReport({task: source.report for task, source in self._sources(self.scored_tasks).items()})
+
+    def prepare_data(self) -> None:
+        module = None if self.trainer is None else self.trainer.lightning_module
+        self.trained_tasks = getattr(module, "trained_tasks", self.trained_tasks)
+        self.scored_tasks = getattr(module, "scored_tasks", self.scored_tasks)
+        self._sources(self.scored_tasks)
+
+    def train_dataloader(self) -> TrainingLoader:
+        sources = self._sources(self.trained_tasks)
+        for source in sources.values():
+            if not source.training:
+                raise UserError(f"No pair is left to train on, once some are held out. {source.report.summary()}")
+        batches = PairsByStep(sources, self.batch_size, self.seed, self._rank_and_world_size()[0])
+        return TrainingLoader(batches, self._current_step, self._workers(), pin_memory=self._device.type == "cuda")
+
+    def val_dataloader(self) -> HeldOutLoader:
+        sources = self._sources(self.scored_tasks)
+        return HeldOutLoader(sources, self.score_pairs, self.batch_size, *self._rank_and_world_size())
+
+    test_dataloader = val_dataloader
+
+    def on_after_batch_transfer(self, batch: Travelling, dataloader_idx: int = 0) -> dict[Task, Pairs]:
+        if batch.seed is None:
+            return {task: self._opened[task].finish(loaded, False) for task, loaded in batch.loaded.items()}
+        with torch.random.fork_rng([self._device] if self._device.type == "cuda" else []):
+            torch.manual_seed(batch.seed)
+            finished = {task: self._opened[task].finish(loaded, True) for task, loaded in batch.loaded.items()}
+            return {task: Pairs(random_exposure(images), flow) for task, (images, flow) in finished.items()}
+
+    def _sources(self, tasks: Sequence[Task]) -> dict[Task, PairSource]:
+        self._opened |= {task: self.open(task) for task in tasks if task not in self._opened}
+        return {task: self._opened[task] for task in tasks}
+
+    def _rendered(self, task: Task, footage: Path | None = None) -> RenderedPairs:
+        textures = procedural_textures() if footage is None else own_textures(footage)
+        painted = "procedural textures" if footage is None else f"{len(textures)} textures from {footage}"
+        report = SourceReport(f"Rendered {task} pairs of {self.size[0]}×{self.size[1]}, with {painted}")
+        return RenderedPairs(textures, self.size, self.motion, task == "disparity", range(self.score_pairs), report)
+
+
+class FlyingChairsDataModule(PairDataModule):
+    """FlyingChairs with its official split. Disparity, where a stage needs it, is from films or else rendered.
+
+    Args:
+        root: The dataset's folder, or the one above it.
+        films: A folder of 3D films.
+        score_all: Score every pair and train on none, for a network that has learned elsewhere.
+        size: The side of a training crop, or its height and width.
+        batch_size: Pairs in a batch, on each device.
+        score_pairs: The most held-out pairs that each task is scored on.
+        num_workers: Processes that load batches: by default none on the CPU, and up to eight for a GPU.
+        seed: Fixes which pairs are drawn. By default, torch's seed at the time of construction.
+    """
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        films: str | Path | None = None,
+        score_all: bool = False,
+        size: int | tuple[int, int] = PUBLISHED_SIZE,
+        batch_size: int = 8,
+        score_pairs: int = 640,
+        num_workers: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(root, size, None, batch_size, score_pairs, num_workers, seed)
+        self.films, self.score_all = optional_folder("films", films), score_all
+
+    def open(self, task: Task) -> PairSource:
+        if task == "flow":
+            return open_chairs(self.root, self.size, self.score_all)
+        return self._rendered(task) if self.films is None else split_films(open_films(self.films), self.size)
+
+
+class StereoFilmsDataModule(PairDataModule):
+    """3D films with pseudo disparity. Flow, where a stage needs it, is from FlyingChairs or else rendered.
+
+    Args:
+        root: A folder of films, or one that holds left and right folders.
+        layout: How the two views lie in a frame. By default, as each film's tag or its pictures show.
+        every: Seconds between the frames that are sampled.
+        chairs: FlyingChairs' folder.
+        size: The side of a training crop, or its height and width.
+        batch_size: Pairs in a batch, on each device.
+        score_pairs: The most held-out pairs that each task is scored on.
+        num_workers: Processes that load batches: by default none on the CPU, and up to eight for a GPU.
+        seed: Fixes which pairs are drawn. By default, torch's seed at the time of construction.
+    """
+
+    own_task: Task = "disparity"
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        layout: Layout = "auto",
+        every: float = 12.0,
+        chairs: str | Path | None = None,
+        size: int | tuple[int, int] = PUBLISHED_SIZE,
+        batch_size: int = 8,
+        score_pairs: int = 640,
+        num_workers: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(root, size, None, batch_size, score_pairs, num_workers, seed)
+        self.layout, self.every, self.chairs = layout, every, optional_folder("chairs", chairs)
+
+    def open(self, task: Task) -> PairSource:
+        if task == "flow":
+            return self._rendered(task) if self.chairs is None else open_chairs(self.chairs, self.size)
+        if self.root is None:
+            raise UserError("3D films need --data.root. Without any, use -c geometry/quick --model.task disparity.")
+        return split_films(open_films(self.root, self.layout, self.every), self.size)

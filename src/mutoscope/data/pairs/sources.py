@@ -1,0 +1,96 @@
+"""Where one task's pairs come from. A source loads on the host, and finishes on the training device."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mutoscope.batches import Pairs, to_unit
+from mutoscope.data.pairs.rendering import render
+from mutoscope.data.pairs.scenes import Scenes, draw_scenes
+from mutoscope.seeds import derive_seed
+from mutoscope.transforms.pairs import random_views
+
+Size = tuple[int, int]
+RENDERED_SCENES = 2**62
+
+
+@dataclass
+class SourceReport:
+    description: str
+
+    def summary(self) -> str:
+        return self.description
+
+    details = summary
+
+
+class PairSource(Protocol):
+    training: Sequence[int]
+    """The numbers of the pairs to train on."""
+    held_out: Sequence[int]
+    report: Any
+    """A dataclass with `summary()`, one line, and `details()`."""
+
+    def load(self, numbers: Sequence[int], random: np.random.Generator | None) -> Any:
+        """These pairs in the form in which they travel. `random` is given for training."""
+
+    def finish(self, loaded: Any, training: bool) -> Pairs:
+        """Float pairs, which for training are varied in their geometry and have the training size."""
+
+
+@dataclass(eq=False)
+class RenderedPairs:
+    """Unlimited pairs. The held-out ones are the same in every run, so that runs can be compared."""
+
+    textures: Tensor
+    size: Size
+    motion: float
+    stereo: bool
+    held_out: Sequence[int]
+    report: SourceReport
+    training: Sequence[int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.training = range(len(self.held_out), RENDERED_SCENES)
+        self._sheet = self.textures.transpose(0, 1).flatten(1, 2)
+
+    def load(self, numbers: Sequence[int], random: np.random.Generator | None) -> Scenes:
+        return draw_scenes([derive_seed("scene", number) for number in numbers], self.size, self.motion, self.stereo)
+
+    def finish(self, loaded: Scenes, training: bool) -> Pairs:
+        self._sheet = self._sheet.to(loaded.motion.device)
+        return render(loaded, self._sheet, self.size)
+
+
+@dataclass(eq=False)
+class StoredPairs:
+    """Pairs on disk, cut to one `canvas` so that they stack: anywhere for training, and in the middle for scoring."""
+
+    read: Callable[[int], tuple[np.ndarray, np.ndarray]]
+    """A pair's number to uint8 `(2, H, W, 3)` and flow `(H, W, 2)`."""
+    canvas: Size
+    size: Size
+    stereo: bool
+    training: Sequence[int]
+    held_out: Sequence[int]
+    report: Any
+
+    def load(self, numbers: Sequence[int], random: np.random.Generator | None) -> Pairs:
+        height, width = self.canvas
+        images = np.empty((len(numbers), 2, height, width, 3), np.uint8)
+        flows = np.empty((len(numbers), height, width, 2), np.float32)
+        for place, number in enumerate(numbers):
+            pair, flow = self.read(number)
+            room = np.subtract(flow.shape[:2], self.canvas)
+            top, left = room // 2 if random is None else random.integers(room + 1)
+            rows, columns = slice(top, top + height), slice(left, left + width)
+            images[place], flows[place] = pair[:, rows, columns], flow[rows, columns]
+        return Pairs(torch.from_numpy(images).movedim(-1, 2), torch.from_numpy(flows).movedim(-1, 1))
+
+    def finish(self, loaded: Pairs, training: bool) -> Pairs:
+        pairs = loaded._replace(images=to_unit(loaded.images))
+        return random_views(pairs, self.size, self.stereo) if training else pairs

@@ -1,0 +1,78 @@
+"""Flow or disparity for users' own images and videos, a pair at a time."""
+
+from collections.abc import Iterator
+from itertools import chain, pairwise, zip_longest
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mutoscope.batches import Task, to_unit
+from mutoscope.console import track
+from mutoscope.errors import UserError, require_at_least
+from mutoscope.files import require_empty
+from mutoscope.media import write_video
+from mutoscope.media.flow_files import write_flow
+from mutoscope.media.images import IMAGE_SUFFIXES
+from mutoscope.media.pictures import frames_or_picture, write_picture
+from mutoscope.nets import FlowNetS
+from mutoscope.viz.flow import in_colour, typical_length
+
+Views = tuple[np.ndarray, np.ndarray]
+FPS = 25
+# A video's colours can't wait for its longest vector. They are full at this share of the frame's width.
+VIDEO_SCALE = 0.02
+
+
+def _views(first: Path, second: Path | None, task: Task) -> Iterator[Views]:
+    """Two images; the frames of two videos, side by side; or one video's consecutive frames."""
+    if second is None and task == "disparity":
+        raise UserError("--disparity needs the left view and then the right: two images or two videos.")
+    frames = frames_or_picture(first)
+    pairs = pairwise(frames) if second is None else zip_longest(frames, frames_or_picture(second))
+    for one, other in pairs:
+        if one is None or other is None:
+            raise UserError(f"{first} and {second} differ in length. Give two images, or two views of one take.")
+        if one.shape != other.shape:
+            sizes = " and ".join(f"{view.shape[1]}×{view.shape[0]}" for view in (one, other))
+            raise UserError(f"{first} and {second} are {sizes}. Bring them to one size.")
+        yield one, other
+
+
+@torch.no_grad()
+def predict(network: FlowNetS, views: Views, task: Task) -> Tensor:
+    images = torch.from_numpy(np.stack(views)).to(next(network.parameters()).device)
+    return network(to_unit(images.movedim(-1, 1)[None]), task)[0].cpu()
+
+
+def _as_stored(flow: Tensor, task: Task) -> np.ndarray:
+    """Users see disparity as d, where left(x) = right(x − d)."""
+    return (-flow if task == "disparity" else flow).permute(1, 2, 0).numpy()
+
+
+def write_flows(
+    network: FlowNetS, one: Path, other: Path | None, task: Task, out: str, scale: float | None = None
+) -> Path:
+    """The suffix of `out` decides: a `.flo` file or a picture for one pair, and a video or a folder for many."""
+    path, flows = Path(out).expanduser(), (predict(network, views, task) for views in _views(one, other, task))
+    require_at_least(1e-3, scale=1 if scale is None else scale)
+    if (first := next(flows, None)) is None:
+        raise UserError("Flow needs two images, or a video of two frames or more.")
+    suffix = "" if path.is_dir() or out.endswith("/") else path.suffix.lower()
+    if suffix == ".flo" or suffix in IMAGE_SUFFIXES:
+        if next(flows, None) is not None:
+            raise UserError(f"{path} can hold one pair's {task}. For a video, give --out a .mp4, a .gif or a folder.")
+        if suffix == ".flo":
+            write_flow(path, _as_stored(first, task))
+        else:
+            write_picture(path, in_colour(first, task, scale or typical_length(first)))
+        return path
+    every_flow = track(chain([first], flows), f"Finding {task}")
+    if suffix:
+        write_video(path, (in_colour(flow, task, scale or VIDEO_SCALE * flow.shape[2]) for flow in every_flow), FPS)
+        return path
+    require_empty(path)
+    for number, flow in enumerate(every_flow):
+        write_flow(path / f"{number:06}.flo", _as_stored(flow, task))
+    return path

@@ -1,0 +1,149 @@
+"""Geometry-guided pre-training (Gan et al., CVPR 2018)."""
+
+from pathlib import Path
+from typing import Any, Literal, cast
+
+import torch
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
+
+from mutoscope.batches import TASKS, Pairs, Task
+from mutoscope.devices import true_float32
+from mutoscope.errors import UserError, require_at_least
+from mutoscope.losses import flow as losses
+from mutoscope.metrics import EndPointError
+from mutoscope.modules.base import StepModule
+from mutoscope.modules.schedule import learning_rate_schedule
+from mutoscope.nets.flownet import FINEST, FlowNetS
+from mutoscope.nets.network import build, restore
+from mutoscope.stored import read_stored
+
+DISTANCES: dict[str, losses.Distance] = {
+    "end_point": losses.end_point,
+    "squared": losses.squared_end_point,
+    "cross_entropy": losses.binned_cross_entropy,
+}
+
+
+class GeometryPretrainModule(StepModule):
+    """FlowNetS learning flow, disparity or both, without forgetting what an earlier stage learned.
+
+    Args:
+        task: What this stage learns. Both at once is the paper's early fusion.
+        init_from: The earlier stage: a run folder, a checkpoint or an export.
+        width: Channels of the first layer: that of init_from, or else 64.
+        stages: How many of the encoder's five stages it has: those of init_from, or else all.
+        batch_norm: BatchNorm in the encoder: as in init_from, or else none.
+        loss: The end-point error, or its square.
+        distillation: Weight of keeping to the earlier stage's answers. 0 is plain fine-tuning.
+        distillation_loss: The end-point error, or the paper's cross-entropy, over soft bins of displacement.
+        learning_rate: Adam's highest learning rate.
+        milestones: The steps at which it is divided by 10.
+        one_cycle: In place of milestones, rise to it and fall to nothing over the run.
+        weight_decay: Adam's weight decay. The default is FlowNet's, scaled to this loss.
+    """
+
+    monitor = "val/epe"
+
+    def __init__(
+        self,
+        task: Literal["flow", "disparity", "both"] = "flow",
+        init_from: str | Path | None = None,
+        width: int | None = None,
+        stages: int | None = None,
+        batch_norm: bool | None = None,
+        loss: Literal["end_point", "squared"] = "end_point",
+        distillation: float = 1.0,
+        distillation_loss: Literal["end_point", "cross_entropy"] = "end_point",
+        learning_rate: float = 1e-4,
+        milestones: list[int] | None = None,
+        one_cycle: bool = False,
+        weight_decay: float = 8e-5,
+    ) -> None:
+        super().__init__()
+        require_at_least(0, distillation=distillation, learning_rate=learning_rate, weight_decay=weight_decay)
+        self.trained_tasks: list[Task] = list(TASKS) if task == "both" else [task]
+        shape = {"width": width, "stages": stages, "batch_norm": batch_norm}
+        self.network = _starting_network(init_from, self.trained_tasks, shape)
+        self.scored_tasks = self.network.tasks
+        old = [task for task in self.scored_tasks if task not in self.trained_tasks]
+        for name in old:
+            self.network.decoders[name].requires_grad_(distillation > 0)
+        self.teacher = self.network.with_tasks(old).requires_grad_(False).eval() if old and distillation else None
+        self.distillation, self.distance, self.old_distance = (
+            distillation,
+            DISTANCES[loss],
+            DISTANCES[distillation_loss],
+        )
+        names = [f"{task}_epe{baseline}" for task in self.scored_tasks for baseline in ("", "_if_still")]
+        self.errors = cast(dict[str, EndPointError], nn.ModuleDict({name: EndPointError() for name in names}))
+
+        # A checkpoint holds the network's recipe in place of a path, so that it outlives the earlier stage.
+        self.save_hyperparameters(ignore="init_from")
+        self.hparams["init_from"] = self.network.recipe()
+
+    def forward(self, pairs: Tensor, task: Task = "flow") -> Tensor:
+        return self.network(pairs, task)
+
+    def training_step(self, batch: dict[Task, Pairs], batch_idx: int) -> Tensor:
+        """Equation 1: L_new against the truth, plus L_old against the earlier stage's answers for the same pairs."""
+        figures, terms = {}, []
+        for task in self.trained_tasks:
+            images, truth = batch[task]
+            features = self.network.encoder(images)
+            new = losses.multi_scale(self.network.decode(features, task), truth, FINEST, self.distance)
+            figures[f"loss/{task}"] = new
+            terms.append(new)
+            if self.teacher is not None:
+                (old_task,) = self.teacher.tasks
+                recorded = self.teacher.eval().decode(self.teacher.encoder(images), old_task)
+                scales = zip(self.network.decode(features, old_task), recorded, strict=True)
+                old = losses.over_scales([self.old_distance(ours, theirs).mean() for ours, theirs in scales])
+                figures["loss/distillation"] = old
+                terms.append(self.distillation * old)
+        self.report(figures)
+        return torch.stack(terms).sum()
+
+    def validation_step(self, batch: dict[Task, Pairs], batch_idx: int) -> None:
+        for task, (images, truth) in batch.items():
+            with true_float32(self.device):
+                self.errors[f"{task}_epe"].update(self(images, task), truth)
+            self.errors[f"{task}_epe_if_still"].update(torch.zeros_like(truth), truth)
+
+    def on_validation_epoch_end(self) -> None:
+        errors = {}
+        for name, metric in self.errors.items():
+            errors[name] = float(metric.compute())
+            metric.reset()
+        errors["epe"] = sum(errors[f"{task}_epe"] for task in self.trained_tasks) / len(self.trained_tasks)
+        stage = "test" if self.trainer.testing else "val"
+        self.log_dict({f"{stage}/{name}": error for name, error in errors.items()}, sync_dist=True)
+
+    test_step, on_test_epoch_end = validation_step, on_validation_epoch_end
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        weights = [weight for weight in self.parameters() if weight.requires_grad]
+        kernels = {"params": [w for w in weights if w.ndim > 1], "weight_decay": self.hparams["weight_decay"]}
+        others = {"params": [w for w in weights if w.ndim == 1]}
+        # Lightning can't clip the gradients of a fused optimizer under mixed precision.
+        fused = not self.trainer.gradient_clip_val
+        optimizer = torch.optim.Adam([kernels, others], self.hparams["learning_rate"], fused=fused)
+        cycle = self.trainer.max_steps if self.hparams["one_cycle"] else None
+        schedule = learning_rate_schedule(optimizer, self.hparams["milestones"] or [], cycle)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def product(self) -> FlowNetS:
+        return self.network
+
+
+def _starting_network(init_from: Any, tasks: list[Task], shape: dict[str, Any]) -> FlowNetS:
+    given = {name: value for name, value in shape.items() if value is not None}
+    if init_from is None:
+        return FlowNetS(**given, tasks=tasks)
+    if isinstance(init_from, dict):  # from `load_from_checkpoint`
+        return build(FlowNetS, init_from)
+    earlier = restore(FlowNetS, read_stored(init_from), init_from)
+    for name, value in given.items():
+        if (theirs := earlier.recipe()["init_args"][name]) != value:
+            raise UserError(f"{init_from} has {name} {theirs}, not {value}. Set --model.{name} to null.")
+    return earlier.with_tasks([task for task in TASKS if task in (*earlier.tasks, *tasks)])

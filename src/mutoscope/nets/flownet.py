@@ -1,0 +1,136 @@
+"""FlowNetS (Dosovitskiy et al., 2015), as one encoder and a decoder for each task."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mutoscope.batches import Task
+from mutoscope.errors import UserError, require_at_least
+from mutoscope.nets.convolution import Conv2d, ConvTranspose2d, channels_last
+from mutoscope.nets.network import Network
+
+FLOW_UNIT = 20
+"""The layers predict flow in units of this many pixels."""
+FINEST = 4
+"""The finest prediction has one vector for this many pixels each way."""
+# Each stage halves the size, the first twice. A layer is (channels over the width, kernel, stride).
+STAGES = (
+    ((1, 7, 2), (2, 5, 2)),
+    ((4, 5, 2), (4, 3, 1)),
+    ((8, 3, 2), (8, 3, 1)),
+    ((8, 3, 2), (8, 3, 1)),
+    ((16, 3, 2), (16, 3, 1)),
+)
+
+
+class FlowEncoder(nn.Module):
+    """Pairs `(B, 2, 3, H, W)` in [0, 1] to each stage's features, fine to coarse."""
+
+    def __init__(self, width: int, stages: int, batch_norm: bool) -> None:
+        super().__init__()
+        self.stages, self.widths, inputs = nn.ModuleList(), [], 6
+        for stage in STAGES[:stages]:
+            layers: list[nn.Module] = []
+            for factor, kernel, stride in stage:
+                layers.append(
+                    Conv2d(inputs, inputs := factor * width, kernel, stride, kernel // 2, bias=not batch_norm)
+                )
+                layers += [nn.BatchNorm2d(inputs)] * batch_norm + [nn.LeakyReLU(0.1, inplace=True)]
+            self.stages.append(nn.Sequential(*layers))
+            self.widths.append(inputs)
+        self._initialise()
+
+    @torch.no_grad()
+    def _initialise(self) -> None:
+        convs = [layer for layer in self.modules() if isinstance(layer, Conv2d)]
+        for conv in convs:
+            if conv.bias is not None:  # without BatchNorm, torch's default weights let the signal fade
+                nn.init.kaiming_normal_(conv.weight, 0.1)
+                conv.bias.zero_()
+        # Half of the first filters start on the images' difference, and half on their sum. From filters that are
+        # wholly random, training sits on a long plateau before it finds that motion shows in the difference.
+        first = convs[0].weight
+        first[:, 3:] = first[:, :3]
+        first[::2, 3:] *= -1
+
+    def forward(self, pairs: Tensor) -> list[Tensor]:
+        x = (pairs - pairs.mean((1, 3, 4), keepdim=True)).flatten(1, 2)
+        # Every stage must halve the size exactly, or the scales would drift apart.
+        below, right = (-side % (FINEST << len(self.stages) - 1) for side in x.shape[2:])
+        x = channels_last(F.pad(x, (0, right, 0, below), "replicate") if below or right else x)
+        return [x := stage(x) for stage in self.stages]
+
+
+class FlowDecoder(nn.Module):
+    """The encoder's features to flow in pixels of the input, at each stage's size, fine to coarse."""
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.heads, self.up, self.up_flow = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
+        joined = widths[-1]
+        for depth, skip in reversed(list(enumerate(widths[:-1]))):
+            grown = widths[0] // 2 << depth
+            self.heads.append(Conv2d(joined, 2, 3, padding=1, bias=False))
+            self.up.append(ConvTranspose2d(joined, grown, 4, 2, 1, bias=False))
+            self.up_flow.append(ConvTranspose2d(2, 2, 4, 2, 1, bias=False))
+            joined = skip + grown + 2
+        self.heads.append(Conv2d(joined, 2, 3, padding=1, bias=False))
+        for weight in self.heads.parameters():  # so that the first guess is next to no motion
+            weight.data /= 50
+
+    def forward(self, features: Sequence[Tensor]) -> list[Tensor]:
+        *skips, x = features
+        flows = [self.heads[0](x)]
+        for up, up_flow, head in zip(self.up, self.up_flow, self.heads[1:], strict=True):
+            parts = skips.pop(), F.leaky_relu(up(x), 0.1, inplace=True), up_flow(flows[-1])
+            x = torch.cat([part.movedim(1, -1) for part in parts], -1).movedim(-1, 1)
+            flows.append(head(x))
+        return [flow.float() * FLOW_UNIT for flow in reversed(flows)]
+
+
+class FlowNetS(Network):
+    """Flow or disparity for pairs of any size.
+
+    Args:
+        width: Channels of the first layer.
+        stages: How many of the five stages it has.
+        batch_norm: BatchNorm after each of the encoder's layers.
+        tasks: What it has a decoder for.
+    """
+
+    def __init__(
+        self, width: int = 64, stages: int = 5, batch_norm: bool = False, tasks: Sequence[Task] = ("flow",)
+    ) -> None:
+        super().__init__()
+        require_at_least(1, width=width)
+        if not 1 <= stages <= len(STAGES):
+            raise UserError(f"stages must be from 1 to {len(STAGES)}, not {stages}.")
+        self.tasks = list(tasks)
+        self.encoder = FlowEncoder(width, stages, batch_norm)
+        self.decoders = nn.ModuleDict({task: FlowDecoder(self.encoder.widths) for task in tasks})
+
+    def forward(self, pairs: Tensor, task: Task = "flow") -> Tensor:
+        """Pairs `(B, 2, 3, H, W)` in [0, 1] to flow `(B, 2, H, W)`. For left and right views, that is (−d, 0)."""
+        if task not in self.decoders:
+            raise UserError(f"This network has learned {self.tasks[0]} alone. Train a stage with --model.task {task}.")
+        return full_size(self.decode(self.encoder(pairs), task)[0], *pairs.shape[-2:])
+
+    def decode(self, features: Sequence[Tensor], task: Task) -> list[Tensor]:
+        flows = self.decoders[task](features)
+        return flows if task == "flow" else [F.pad(flow[:, :1], (0, 0, 0, 0, 0, 1)) for flow in flows]
+
+    def with_tasks(self, tasks: Sequence[Task]) -> Self:
+        """A copy with these decoders. A new one starts from the one there is: disparity is flow along one axis."""
+        arguments: dict[str, Any] = self._init_args | {"tasks": list(tasks)}
+        copy = type(self)(**arguments)
+        copy.encoder.load_state_dict(self.encoder.state_dict())
+        for task, decoder in copy.decoders.items():
+            decoder.load_state_dict(self.decoders[task if task in self.decoders else self.tasks[0]].state_dict())
+        return copy
+
+
+def full_size(finest: Tensor, height: int, width: int) -> Tensor:
+    return F.interpolate(finest, scale_factor=FINEST, mode="bilinear")[..., :height, :width]
