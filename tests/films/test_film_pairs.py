@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-from miniatures import encode, frame_folder
+from miniatures import encode, frame_folder, strip
 from PIL import Image
 from stereo_scenes import assert_shows, film, lossy, packed, scene, texture
 
@@ -130,6 +130,11 @@ def test_left_and_right_videos_that_differ(tmp_path):
 def test_a_folder_of_packed_frames(tmp_path):
     pairs = open_films(frame_folder(tmp_path / "frames", [packed(*scene(seed)[:2], "tab") for seed in range(2)]))
     assert_shows(pairs.read(1), 1)
+
+
+def test_a_strip_is_no_film(tmp_path):
+    with pytest.raises(UserError, match="image strip"):
+        open_films(strip(tmp_path / "a.png", [texture(0, 64, 64, 128)] * 8))
 
 
 def test_only_what_changed_or_broke_is_made_again(tmp_path, monkeypatch):

@@ -73,5 +73,5 @@ def _coloured(disparity: np.ndarray) -> tuple[Image.Image, str]:
     far, near = np.percentile(disparity[valid], [2, 98]) if valid.any() else (0, 0)
     shades = (np.nan_to_num(disparity - far) / max(near - far, 1)).clip(0, 1)
     colours = ImageOps.colorize(Image.fromarray((shades * 255).astype(np.uint8)), "#2030c0", "#fff020", "#20b090")
-    span = f", {far:.0f} to {near:.0f} px" if valid.any() else ""
+    span = f", {far:z.0f} to {near:z.0f} px" if valid.any() else ""
     return Image.fromarray(np.asarray(colours) * valid[..., None]), span

@@ -14,7 +14,7 @@ from mutoscope.data.films.report import FilmReport
 from mutoscope.media import UnreadableVideo, source_files
 from mutoscope.media.containers import Header, frames_near, read_header
 from mutoscope.media.decoding import frames_of_file
-from mutoscope.media.images import frames_of_files
+from mutoscope.media.images import frames_of_files, holds_video
 
 PROBES = 9
 FEWEST_SAMPLES = 8
@@ -41,6 +41,8 @@ def sample(film: Film, settings: Settings, threads: int) -> tuple[FilmReport, Sa
 
 
 def _packed(path: Path, settings: Settings, threads: int) -> tuple[FilmReport, Samples]:
+    if is_image(path) and holds_video(path):  # the halves of a strip are much alike
+        raise UnreadableVideo(path, "it is an image strip or an animation, which is taken for a flat 2D video")
     if path.is_dir() or is_image(path):
         files = source_files(path)
         header = Header(fps=1, seconds=len(files))
