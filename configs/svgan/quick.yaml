@@ -3,10 +3,12 @@ extends: svgan/small
 model:
   init_args:
     generator: {init_args: {warmup: 4}}
-    image_discriminator: {init_args: {norm: spectral}}
-    video_discriminator: {init_args: {norm: spectral}}
-    learning_rate: 1.0e-3
+    # Single frames cost little to judge. With spectral norm here too, shapes stay washed-out blobs in this time.
+    image_discriminator: {init_args: {width: 32}}
+    video_discriminator: {init_args: {width: 8, norm: spectral}}
+    learning_rate: 2.0e-3
+    betas: [0.0, 0.99]
     diff_augment: true
     average_decay: 0.99
-trainer:
-  max_steps: 1000
+data:
+  init_args: {batch_size: 8}

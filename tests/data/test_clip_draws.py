@@ -52,14 +52,14 @@ def test_shapes_are_bold_and_varied_and_always_fall(size):
     looks, drifts = set(), set()
     for video in range(24):
         frames = MovingShapes(size, 16).read(video, slice(None))
-        cover = (frames.max(axis=-1) - 32) / 223
+        cover = np.abs(frames[..., 0] - 56.0) / np.abs(frames[..., 0] - 56.0).max()
         area = cover.sum(axis=(1, 2))
         rows, columns = (cover.sum(axis) @ np.arange(size) / area for axis in (2, 1))
         assert (np.diff(rows) > 0).all()
-        assert rows[-1] - rows[0] > size / 2
-        # A disc, a square and a triangle, each about 0.4 wide, and never cut by the edge.
-        areas = np.array([np.pi * 0.2**2, 0.36**2, 0.4**2 / 2])
+        assert rows[-1] - rows[0] > 0.4 * size
+        # A disc, a square and a triangle, each about half the frame wide, and never cut by the edge.
+        areas = np.array([np.pi * 0.25**2, 0.45**2, 0.5**2 / 2])
         assert area / size**2 == pytest.approx(areas[video % 3], rel=0.1)
         looks.add((video % 3, *frames.max(axis=(0, 1, 2))))
         drifts.add(columns[-1] > columns[0])
-    assert (len(looks), len(drifts)) == (12, 2)
+    assert (len(looks), len(drifts)) == (3, 2)

@@ -11,6 +11,7 @@ import pytest
 from miniatures import encode, frame_folder, noise_frames, numbered_frames, strip, video_folder
 
 from mutoscope.data import FrameStore, open_videos
+from mutoscope.data.store import Skipped
 from mutoscope.errors import UserError
 from mutoscope.media import UnreadableVideo, find_videos, fit_frame, iter_frames
 
@@ -106,7 +107,7 @@ def test_a_passing_fault_is_not_remembered(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr("mutoscope.data.store.iter_frames", denied)
-        assert store_of(video_folder(tmp_path, [3])).unreadable == [(tmp_path / "0.mkv", "Permission denied")]
+        assert store_of(video_folder(tmp_path, [3])).unreadable == [Skipped(tmp_path / "0.mkv", "Permission denied")]
     assert store_of(tmp_path).lengths.tolist() == [3]
 
 
@@ -148,7 +149,7 @@ def opened(root):
 def test_skipped_videos_are_named_with_their_cause(tmp_path, capsys):
     (video_folder(tmp_path, [7, 6, 9]) / "[red].mp4").touch()
     _, report = opened(tmp_path)
-    assert [(path.name, cause) for path, cause in report.skipped] == [
+    assert [(video.path.name, video.cause) for video in report.skipped] == [
         ("[red].mp4", "the file is empty"),
         ("1.mkv", "it has 6 of the 7 frames that a clip needs"),
     ]

@@ -7,6 +7,7 @@ from jsonargparse import ArgumentParser
 
 from mutoscope.data import ClipDataModule, MUGDataModule, UCF101DataModule, UvANEMODataModule, WeizmannDataModule
 from mutoscope.data.faces import find_face
+from mutoscope.data.store import Skipped
 from mutoscope.errors import UserError
 
 # Each dataset's folder among the miniatures, and its records' labels and groups.
@@ -95,7 +96,7 @@ def test_one_box_serves_a_video_and_one_without_a_face_is_skipped(tmp_path):
     miniatures.encode(tmp_path / "wall.mkv", miniatures.numbered_frames(6, 96, 96))
     rows, columns = find_face(moving)
     data = ClipDataModule(tmp_path, size=rows.stop - rows.start, frames=2, crop="face")
-    assert data.report.skipped == [(tmp_path / "wall.mkv", "no face was found in it")]
+    assert data.report.skipped == [Skipped(tmp_path / "wall.mkv", "no face was found in it")]
     np.testing.assert_array_equal(data.videos.read(0, slice(None)), moving[:, rows, columns])
 
 

@@ -2,7 +2,7 @@ import json
 import pickle
 import threading
 import tracemalloc
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 
 import numpy as np
 import pytest
@@ -85,7 +85,7 @@ def test_what_is_no_3d_film_is_refused_by_name(tmp_path):
     pairs = open_films(tmp_path)
     causes = {"flat": "flat 2D", "twice": "flat 2D", "black": "blank", "tiny": "32 pixels", "text": "not a video"}
     assert (len(pairs), len(pairs.report.refused)) == (1, 5)
-    for path, cause in pairs.report.refused:
+    for path, cause in map(astuple, pairs.report.refused):
         assert causes[path.stem] in cause
         assert f"Refused {path}" in pairs.report.details()
     with pytest.raises(UserError, match="flat 2D"):
@@ -114,7 +114,7 @@ def test_left_and_right_folders(tmp_path):
     for seed in range(5):
         assert_shows(pairs.read(seed), seed, rows=64 if seed == 2 else 96)
     assert pairs.report.films[0].dropped == {"views differ in size": 1, "unreadable image": 1}
-    assert [path.name for path, _ in pairs.report.refused] == ["alone.mp4"]
+    assert [file.path.name for file in pairs.report.refused] == ["alone.mp4"]
 
 
 def test_left_and_right_videos_that_differ(tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from lightning.pytorch import LightningDataModule
 
-from mutoscope.data.store import usable_cores
+from mutoscope.data.caching import usable_cores
 from mutoscope.errors import UserError, require_at_least
 
 MOST_WORKERS = 8

@@ -38,7 +38,7 @@ class Report:
         return self.published is not None and self.videos + len(self.skipped) < self.published
 
     def summary(self) -> str:
-        line = f"{self.source}: {_videos(self.videos)}, {self.frames:,} frames, {self.clips:,} distinct clips"
+        line = f"{self.source}: {counted(self.videos, 'video')}, {self.frames:,} frames, {self.clips:,} distinct clips"
         if self.skipped:
             line += f"; {len(self.skipped):,} skipped"
         if self.partial:
@@ -80,9 +80,9 @@ def open_videos(
     store = FrameStore(paths, height, width, crop, shortest=needed)
     if len(store.unreadable) > len(paths) / 2:
         raise UserError(
-            f"{len(store.unreadable):,} of {_videos(len(paths))} in {source} can't be used. "
+            f"{len(store.unreadable):,} of {counted(len(paths), 'video')} in {source} can't be used. "
             f"Mend or remove them{', or use --data.crop centre' if crop == 'face' else ''}:\n"
-            + _listed(store.unreadable)
+            + listed(store.unreadable)
         )
     if not store.paths:
         longest = max(store.too_short, key=lambda video: video.length)
@@ -96,19 +96,20 @@ def open_videos(
         for video in store.too_short
     ]
     if skipped:
-        rank_zero_only(console.print)(f"Skipping {len(skipped):,} of {_videos(len(paths))}:\n{_listed(skipped)}")
+        rank_zero_only(console.print)(
+            f"Skipping {len(skipped):,} of {counted(len(paths), 'video')}:\n{listed(skipped)}"
+        )
     clips = int(count_offsets(store.lengths, frames, strides).sum())
     return store, Report(
         source, len(store.paths), int(store.lengths.sum()), clips, skipped, store.folder, store.cache_bytes
     )
 
 
-def _videos(count: int) -> str:
-    return "1 video" if count == 1 else f"{count:,} videos"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _listed(skipped: list[Skipped]) -> str:
-    lines = [f"  {path}: {cause}" for path, cause in skipped[:MOST_LINES]]
-    if len(skipped) > MOST_LINES:
-        lines.append(f"  and {len(skipped) - MOST_LINES:,} more")
-    return "\n".join(lines)
+def listed(items: Sequence[object]) -> str:
+    """The first few, a line each."""
+    rest = [f"and {len(items) - MOST_LINES:,} more"] if len(items) > MOST_LINES else []
+    return "\n".join(f"  {item}" for item in [*items[:MOST_LINES], *rest])

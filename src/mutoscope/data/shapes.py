@@ -1,13 +1,13 @@
-"""The built-in videos: one bright shape, thrown sideways, falling."""
+"""The built-in videos: a red disc, a green square or a yellow triangle, thrown sideways, falling."""
 
 import numpy as np
 
 from mutoscope.seeds import derive_seed
 
 VIDEOS = 1024
-GROUND = np.array([16, 16, 32])
-COLOURS = np.array([[255, 64, 64], [64, 255, 96], [64, 160, 255], [255, 224, 48]])
-RADIUS = 0.2  # of the frame's side
+GROUND = np.array([56, 64, 88])
+COLOURS = np.array([[240, 72, 64], [72, 224, 104], [248, 216, 64]])
+RADIUS = 0.25  # of the frame's side
 MARGIN = RADIUS + 0.02
 
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,11 +24,15 @@ from mutoscope.media import UnreadableVideo, fit_frame, iter_frames
 FORMAT_VERSION = 1
 
 
-class Skipped(NamedTuple):
+@dataclass(frozen=True)
+class Skipped:
     """A video that is left out, and why."""
 
     path: Path
     cause: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
 
 
 class Stored(NamedTuple):

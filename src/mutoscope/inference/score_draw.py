@@ -10,9 +10,9 @@ import numpy as np
 
 from mutoscope.batches import Crop
 from mutoscope.console import track
+from mutoscope.data.caching import usable_cores
 from mutoscope.data.clips import Clip, draw_distinct_clips, span
 from mutoscope.data.faces import find_face
-from mutoscope.data.store import usable_cores
 from mutoscope.errors import UserError
 from mutoscope.inference.protocols import Rule
 from mutoscope.media import UnreadableVideo, iter_frames, source_files

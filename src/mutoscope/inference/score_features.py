@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from mutoscope.console import track
+from mutoscope.data.caching import usable_cores
 from mutoscope.data.clips import Clip, span
-from mutoscope.data.store import usable_cores
 from mutoscope.inference.protocols import CONVERTED_SIZE
 from mutoscope.inference.score_draw import Cut, Draw, Video
 from mutoscope.media import UnreadableVideo, fit_frame, iter_frames

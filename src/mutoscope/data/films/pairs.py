@@ -18,7 +18,7 @@ from mutoscope.data.films.matching import SMALLEST_SIDE
 from mutoscope.data.films.records import Record, read_pair
 from mutoscope.data.films.report import FilmsReport, by_cause
 from mutoscope.data.films.sampling import Settings
-from mutoscope.data.report import MOST_LINES
+from mutoscope.data.report import listed
 from mutoscope.data.store import Skipped
 from mutoscope.errors import UserError, require_at_least
 
@@ -79,7 +79,7 @@ def open_films(root: Path, layout: Layout = "auto", every: float = 10.0, height:
         *refused,
     ]
     if not usable:
-        causes = _shortened([f"  {path}: {cause}" for path, cause in refused])
+        causes = listed(refused)
         raise UserError(f"Nothing in {root} gives a stereo pair:\n{causes}\n{WHAT_FILMS_ARE}")
 
     folder = cache_folder(settings)
@@ -90,7 +90,7 @@ def open_films(root: Path, layout: Layout = "auto", every: float = 10.0, height:
     cache_bytes = sum(entry.file.stat().st_size for entry in entries)
     report = FilmsReport(str(root), [entry.report for entry in usable], refused, folder, cache_bytes, sheet)
     if warnings := report.warnings():
-        rank_zero_only(console.print)(_shortened(warnings))
+        rank_zero_only(console.print)("Among the films:\n" + listed(warnings))
     return FilmPairs(usable, report)
 
 
@@ -100,8 +100,3 @@ def _without_pairs(entry: Entry) -> Skipped:
     if dropped.keys() - {Drop.BLANK} == {Drop.FLAT}:
         cause = f"it seems to be a flat 2D video, the same for both eyes; {cause}"
     return Skipped(entry.report.path, cause)
-
-
-def _shortened(lines: list[str]) -> str:
-    rest = [f"  and {len(lines) - MOST_LINES:,} more"] if len(lines) > MOST_LINES else []
-    return "\n".join(lines[:MOST_LINES] + rest)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
+from mutoscope.data.report import counted
 from mutoscope.data.store import Skipped
 
 SOURCES = {
@@ -68,14 +69,10 @@ class FilmsReport:
 
     def details(self) -> str:
         films = [film.details() for film in self.films]
-        return "\n".join([*films, *self._refusals(), f"Contact sheet: {self.contact_sheet}"])
+        return "\n".join([*films, *self._refusals(), self.summary(), f"Contact sheet: {self.contact_sheet}"])
 
     def _refusals(self) -> list[str]:
-        return [f"Refused {path}: {cause}" for path, cause in self.refused]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+        return [f"Refused {file}" for file in self.refused]
 
 
 def by_cause(dropped: Mapping[str, int]) -> str:

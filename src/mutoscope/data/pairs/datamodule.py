@@ -171,7 +171,7 @@ class StereoFilmsDataModule(PairDataModule):
         self,
         root: str | Path | None = None,
         layout: Layout = "auto",
-        every: float = 12.0,
+        every: float = 10.0,
         chairs: str | Path | None = None,
         size: int | tuple[int, int] = PUBLISHED_SIZE,
         batch_size: int = 8,
