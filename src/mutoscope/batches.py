@@ -1,5 +1,6 @@
 """Typed batches, and the two forms of pixels: uint8 while they travel, float in [0, 1] at every public boundary."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import torch
@@ -18,6 +19,12 @@ class ClipFormat(NamedTuple):
     strides: tuple[int, ...]
     """Each clip takes every n-th frame, with n drawn from these."""
     crop: Crop
+    mirror: bool = False
+    """Whether half of the clips, at random, are mirrored."""
+
+
+def as_strides(stride: int | Sequence[int]) -> tuple[int, ...]:
+    return (stride,) if isinstance(stride, int) else tuple(sorted(set(stride)))
 
 
 class ScoringBatch(NamedTuple):

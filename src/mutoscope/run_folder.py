@@ -17,7 +17,7 @@ from mutoscope.files import replacing
 
 HEADER = "# The settings of a mutoscope run, format 1.\n"
 RUNS = Path("runs")
-# What a run learns doesn't depend on these, or only on the hardware that it finds itself on.
+# These say how long a run goes on, where, and how it is watched.
 FREE_TO_CHANGE = {
     "save_every",
     "weights",
@@ -94,14 +94,16 @@ class RunFolder:
                 return checkpoint
         raise UserError(f"{self.path} has no checkpoint yet. Train it with: mutoscope fit -c {self.config}")
 
-    def require_same(self, settings: dict[str, Any], within: str = "") -> None:
-        """Refuse settings that differ from the run's, among those whose names start with `within`."""
-        changes = [
-            f"\n  {key}: {before} in the run, {now} now"
+    def changes(self, settings: dict[str, Any], within: str = "") -> dict[str, str]:
+        """The settings that differ from the run's, among those whose names start with `within`."""
+        return {
+            key: f"{key}: {before} in the run, {now} now"
             for key, before, now in _changes(yaml.safe_load(self.config.read_bytes()), settings)
             if key.startswith(within)
-        ]
-        if changes:
+        }
+
+    def require_same(self, settings: dict[str, Any], within: str = "") -> None:
+        if changes := [f"\n  {change}" for change in self.changes(settings, within).values()]:
             raise UserError(
                 f"{self.path} holds a run with other settings:{''.join(changes)}\n"
                 "Use the run's settings, or give --trainer.default_root_dir a new folder."
@@ -135,6 +137,11 @@ class RunFolder:
     def _require_no_other_run(self, settings: dict[str, Any]) -> None:
         if self.exists():
             self.require_same(settings)
+            if not self.last.exists() and (self.best.exists() or self.result.exists()):
+                raise UserError(
+                    f"{self.last} is gone, and starting again would overwrite the run. "
+                    f"Copy {self.best.name} there to go on from it, or give --trainer.default_root_dir a new folder."
+                )
             return
         for path in (self.config, self.metrics, self.last.parent, self.samples, self.result):
             if path.exists():

@@ -96,6 +96,43 @@ def test_scoring_keeps_the_best_checkpoint_and_changes_nothing_that_is_learned(c
     assert_same(stored_weights("run"), stored_weights("unscored"))
 
 
+def test_a_run_that_has_lost_its_last_checkpoint_is_not_started_again(cli, refused):
+    cli(*FIT, UNSCORED)
+    Path("run/checkpoints/last.ckpt").unlink()
+    before = everything_in("run")
+    assert "last.ckpt is gone" in refused(*FIT, UNSCORED)
+    assert everything_in("run") == before
+
+
+def test_a_scored_run_that_goes_on_unscored_ends_at_its_last_step(cli, monkeypatch):
+    with monkeypatch.context() as patch:
+        use_small_features(patch)
+        cli(*FIT)
+    scored = stored_weights("run", "best")
+    cli(*FIT, "--trainer.max_steps=3")
+    assert_same(stored_weights("run", "best"), stored_weights("run"))
+    assert_same(stored_weights("run", "best-of-step-2"), scored)
+
+
+def test_a_score_on_other_data_does_not_replace_the_runs_own(cli, monkeypatch):
+    use_small_features(monkeypatch)
+    cli(*FIT)
+    own = json.loads(cli("test", "-c", "run/config.yaml", "--data.score_clips=6", "--json").out)
+    other = json.loads(cli("test", "-c", "run/config.yaml", "--data.stride=1", "--json").out)
+    assert "data.stride: 2 in the run, 1 now" in other["notes"][-1]
+    assert json.loads(Path("run/test.json").read_text()) == own
+
+
+def test_real_clips_are_mirrored_for_a_run_that_trained_so(cli, monkeypatch):
+    network, real = use_small_features(monkeypatch), video_folder(Path("real"))
+    cli(*FIT, UNSCORED, "--data.root", real, "--data.mirror=true")
+    seen = []
+    network.register_forward_pre_hook(lambda _, clips: seen.append(clips[0]))
+    assert json.loads(cli("score", real, "run", "--clips=16", "--json").out)["mirrored"]
+    blue_rises = seen[-1][:, 0, 2, 0, -1] > seen[-1][:, 0, 2, 0, 0]
+    assert 3 < blue_rises.sum() < 13
+
+
 def test_without_weights_fit_goes_on_and_test_says_how_to_get_them(cli, refused):
     assert cli(*FIT).err.count("Training without scores") == 1
     assert_same(stored_weights("run", "best"), stored_weights("run"))

@@ -10,7 +10,7 @@ from miniatures import encode
 from pair_files import flo_bytes, flying_chairs, left_and_right
 from PIL import Image
 
-from mutoscope import FlyingChairsDataModule, PairDataModule, StereoFilmsDataModule
+from mutoscope import FlyingChairsDataModule, PairDataModule, StereoFilmsDataModule, read_video
 from mutoscope.data.pairs.chairs import open_chairs
 from mutoscope.data.pairs.loaders import HeldOutLoader
 from mutoscope.data.pairs.stereo import held_out_of
@@ -44,7 +44,7 @@ def test_any_bytes_are_flow_or_are_refused(start, rest, tmp_path_factory):
 def test_chairs_follow_the_official_split(root, saved):
     (flying_chairs(Path()) / "FlyingChairs_train_val.txt").write_bytes(saved)
     data = FlyingChairsDataModule(root, size=16)
-    assert "3 pairs to train on, 2 held out; a partial copy" in data.report.summary()
+    assert "3 pairs to train on, 2 for both validate and test; a partial copy" in data.report.summary()
     assert first_batch(data, data.val_dataloader())["flow"].flow[:, 0, 0, 0].tolist() == [3, 5]
     data.batch_size = 40
     assert set(next(iter(data.train_dataloader())).loaded["flow"].flow[:, 0, 0, 0].tolist()) == {1, 2, 4}
@@ -52,7 +52,7 @@ def test_chairs_follow_the_official_split(root, saved):
 
 def test_a_copy_without_validation_pairs_never_scores_what_it_trains_on():
     chairs = open_chairs(flying_chairs(Path(), "111"), (16, 16))
-    assert (chairs.training, chairs.held_out) == ([1, 2], [3])
+    assert (chairs.training, chairs.validation) == ([1, 2], [3])
 
 
 @pytest.mark.parametrize(
@@ -80,6 +80,17 @@ def test_films_give_the_flow_from_left_to_right():
     _, flow = first_batch(data, data.val_dataloader())["disparity"]
     assert flow[0, 0].nanmedian(1).values[[10, 85]].tolist() == pytest.approx([-2.8, -9.2], abs=0.6)
     assert torch.equal(flow[0, 1].isnan(), flow[0, 0].isnan())
+
+
+def test_one_small_film_leaves_the_others_whole():
+    root = left_and_right(Path())
+    for side in ("left", "right"):
+        encode(root / side / "small.mkv", read_video(root / side / "0.mkv")[:, :64, :96])
+    films = StereoFilmsDataModule(root, size=32).open("disparity")
+    known = films.load([0, 7], None).flow[:, 0].isfinite()
+    assert known.shape == (2, 96, 160)
+    assert known[1].sum() == known[1, 16:80, 32:128].sum() > 3000
+    assert len({*films.training, *films.validation, *films.test}) == len(films.training) + 4 == 8
 
 
 def test_whole_films_are_held_out_or_else_their_ends():
@@ -110,7 +121,7 @@ def test_textures_come_from_images_and_videos(capsys):
 
 def test_ranks_share_out_the_held_out_pairs():
     sources = {"flow": open_chairs(flying_chairs(Path(), "122222"), (16, 16))}
-    shares = [list(HeldOutLoader(sources, 9, 2, rank, 2)) for rank in (0, 1)]
+    shares = [list(HeldOutLoader(sources, False, 9, 2, rank, 2)) for rank in (0, 1)]
     found = [
         [pairs.flow[:, 0, 0, 0].tolist() for pairs in batch.loaded.values()] for share in shares for batch in share
     ]

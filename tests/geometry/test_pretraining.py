@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -80,6 +81,17 @@ def test_each_strategy(options, losses, scored, first_stage, cli):
     assert len(list(Path("runs/001/samples").iterdir())) == len(losses.replace("distillation", "").split())
     validated = json.loads(cli("validate", "-c", "runs/001/config.yaml", "--json").out)
     assert validated["epe"] == pytest.approx(result["val/epe"], rel=1e-5)
+    assert json.loads(cli("test", "-c", "runs/001/config.yaml", "--json").out)["epe"] != validated["epe"]
+
+
+def test_a_second_stage_begins_with_the_first_ones_error(first_stage, cli):
+    stage = ["-c", "geometry/quick", *TINY, "--model.task=disparity", "--model.init_from", first_stage]
+    assert cli("prepare", *stage).out.count("Rendered") == 2
+    cli("fit", *stage)
+    with Path("runs/001/metrics.csv").open() as file:
+        opening, _ = csv.DictReader(file)
+    earlier = json.loads((first_stage / "result.json").read_text())
+    assert (opening["step"], float(opening["val/flow_epe"])) == ("0", pytest.approx(earlier["val/flow_epe"]))
 
 
 def test_the_published_presets_in_reverse_order(cli):

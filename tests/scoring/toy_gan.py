@@ -76,5 +76,6 @@ def figures(ranks):
 
 if __name__ == "__main__":
     first, *found = figures(ranks=2)
+    torch.distributed.barrier()  # or one of gloo's threads may outlive the interpreter, and abort it
     if first:
         print(json.dumps(found))

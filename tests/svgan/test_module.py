@@ -137,3 +137,20 @@ def test_a_cuda_graph_learns_what_eager_steps_learn(backbone):
     with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
         replayed, eager = trained(), trained(cuda_graph=False)
     assert (replayed - eager).norm() < 0.02 * eager.norm()
+
+
+@pytest.mark.gpu
+def test_the_path_of_a_long_run_compiles_records_and_leaves_plain_networks():
+    module = tiny_module(width=8, compile=True)
+    start, trainer = weights(module), quiet_trainer(accelerator="cuda", precision="bf16-mixed", max_steps=6)
+    trainer.fit(module, datamodule=shapes())
+    assert not any(torch.equal(weight, start[name]) for name, weight in weights(module).items())
+    assert "draw" not in vars(module.generator)
+
+
+def test_a_generator_that_ends_in_half_precision_serves_every_task(monkeypatch):
+    forward = MoCoGANGenerator.forward
+    monkeypatch.setattr(MoCoGANGenerator, "forward", lambda *arguments: forward(*arguments).bfloat16())
+    trainer = quiet_trainer(max_steps=1, precision="bf16-mixed")
+    trainer.fit(tiny_module(segment_crop=True, temporal_sampling=False), datamodule=shapes())
+    assert trainer.callback_metrics["loss/puzzle_generated"] > 0

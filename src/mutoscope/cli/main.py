@@ -41,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
     try:
         dispatch(command, arguments)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        sys.exit(141)
     except (UserError, OSError) as error:
         console.print(f"error: {error}")
         sys.exit(1)

@@ -40,9 +40,9 @@ def score(
         trust_code: Let a run import a generator class from outside mutoscope.
         json: Print JSON in place of a table.
     """
+    from mutoscope.cli.results import print_result
     from mutoscope.devices import keep_freed_memory
     from mutoscope.inference.score import score_videos
-    from mutoscope.metrics.result import print_result
 
     keep_freed_memory()
     result = score_videos(

@@ -6,12 +6,13 @@ import sys
 import warnings
 from dataclasses import asdict
 
+import torch
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
+from mutoscope.cli.results import print_result
 from mutoscope.errors import UserError
-from mutoscope.metrics.result import print_result
 from mutoscope.training import stages
 from mutoscope.training.experiment import Experiment
 
@@ -37,21 +38,8 @@ def _fit(experiment: Experiment) -> None:
 
 
 def _prepare(experiment: Experiment) -> None:
-    experiment.datamodule.prepare_data()
-    if (report := getattr(experiment.datamodule, "report", None)) is None:
-        return
-    print(json.dumps(asdict(report), indent=2, default=str) if experiment.config.json else report.details())
-
-
-def _evaluate(experiment: Experiment, command: str) -> None:
-    if (result := stages.evaluate(experiment, "test" if command == "test" else "validate")) is None:
-        return
-    if experiment.config.json or "protocol" in result:
-        print_result(result, as_json=experiment.config.json)
-        return
-    for name, value in result.items():
-        for line in (f"{value:.3f}" if isinstance(value, float) else str(value)).splitlines():
-            print(f"{name:{max(map(len, result))}}  {line}")
+    if (report := stages.prepare(experiment)) is not None:
+        print(json.dumps(asdict(report), indent=2, default=str) if experiment.config.json else report.details())
 
 
 def main(command: str, arguments: list[str]) -> None:
@@ -62,8 +50,10 @@ def main(command: str, arguments: list[str]) -> None:
             _fit(experiment)
         elif command == "prepare":
             _prepare(experiment)
-        else:
-            _evaluate(experiment, command)
+        elif result := stages.evaluate(experiment, "test" if command == "test" else "validate"):
+            print_result(result, experiment.config.json)
+        if torch.distributed.is_initialized():  # or one of gloo's threads may outlive the interpreter, and abort it
+            torch.distributed.barrier()
     except MisconfigurationException as error:
         raise UserError(str(error)) from error
     except SIGTERMException:

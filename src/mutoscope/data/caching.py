@@ -25,7 +25,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def digest(identity: object) -> str:
+def name_for(identity: object) -> str:
     return hashlib.blake2b(repr(identity).encode(), digest_size=16).hexdigest()
 
 
@@ -40,7 +40,7 @@ def entry_name(path: Path, files: Iterable[Path] | None = None) -> str:
         states = [(file.name, file.stat()) for file in files or source_files(path)]
     except OSError as error:
         raise UnreadableVideo(path, error.strerror or str(error), transient=True) from error
-    return digest((str(path.resolve()), [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]))
+    return name_for((str(path.resolve()), [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]))
 
 
 def open_entry(entry: Path) -> BinaryIO:

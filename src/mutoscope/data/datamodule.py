@@ -7,7 +7,7 @@ from typing import get_args
 
 from torch import Tensor
 
-from mutoscope.batches import ClipFormat, Crop, ScoringBatch, to_unit
+from mutoscope.batches import ClipFormat, Crop, ScoringBatch, as_strides, to_unit
 from mutoscope.data.base import StepDataModule
 from mutoscope.data.clips import Videos, count_offsets, draw_distinct_clips, span
 from mutoscope.data.loaders import BatchesByStep, BatchesOnDevice, ScoringLoader, TrainingLoader
@@ -53,7 +53,7 @@ class ClipDataModule(StepDataModule):
             seed: Fixes which clips are drawn. By default, torch's seed at the time of construction.
         """
         super().__init__(root, batch_size, num_workers, seed)
-        strides = (stride,) if isinstance(stride, int) else tuple(sorted(set(stride)))
+        strides = as_strides(stride)
         if not strides:
             raise UserError("stride must be a number or a list of numbers, not an empty list.")
         require_at_least(1, size=size, frames=frames, stride=strides[0])
@@ -61,8 +61,7 @@ class ClipDataModule(StepDataModule):
         if crop not in get_args(Crop):
             raise UserError(f"crop must be one of {', '.join(get_args(Crop))}, not {crop!r}.")
 
-        self.clip_format = ClipFormat(size, frames, strides, crop)
-        self.mirror = mirror
+        self.clip_format = ClipFormat(size, frames, strides, crop, mirror)
         self.score_clips = score_clips
 
     @property
@@ -81,7 +80,7 @@ class ClipDataModule(StepDataModule):
 
     def open(self) -> tuple[Videos, Report]:
         """Find the videos and bring them to size. Called once; a dataset with an index of its own overrides it."""
-        size, frames, strides, crop = self.clip_format
+        size, frames, strides, crop, _ = self.clip_format
         if self.root is not None:
             return open_videos(str(self.root), find_videos(self.root), size, size, crop, frames, strides)
         # One frame to spare makes two clips a video, which is enough for a full score.
@@ -94,7 +93,7 @@ class ClipDataModule(StepDataModule):
 
     def train_dataloader(self) -> TrainingLoader:
         rank, _ = self._rank_and_world_size()
-        batches = BatchesByStep(self.videos, self.clip_format, self.batch_size, self.mirror, self.seed, rank)
+        batches = BatchesByStep(self.videos, self.clip_format, self.batch_size, self.seed, rank)
         on_gpu = self._device.type == "cuda"
         fits = self.report.frames * math.prod(self.videos.frame_shape) <= MOST_BYTES_ON_DEVICE
         if on_gpu and fits and self.num_workers is None:
@@ -111,7 +110,7 @@ class ClipDataModule(StepDataModule):
         return batch._replace(clips=to_unit(batch.clips)) if isinstance(batch, ScoringBatch) else to_unit(batch)
 
     def _scoring_loader(self, stage: str) -> ScoringLoader:
-        _, frames, strides, _ = self.clip_format
+        _, frames, strides, _, mirror = self.clip_format
         seed = derive_seed(self.seed, "real clips", stage)
-        clips = draw_distinct_clips(self.videos.lengths, self.score_clips, frames, strides, seed, self.mirror)
+        clips = draw_distinct_clips(self.videos.lengths, self.score_clips, frames, strides, seed, mirror)
         return ScoringLoader(self.videos, clips, frames, self.batch_size, *self._rank_and_world_size())

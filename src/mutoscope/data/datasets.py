@@ -35,7 +35,7 @@ class PublishedDataModule(ClipDataModule):
     dataset: ClassVar[indexes.PublishedDataset]
 
     def open(self) -> tuple[Videos, Report]:
-        size, frames, strides, crop = self.clip_format
+        size, frames, strides, crop, _ = self.clip_format
         folder, records = self.dataset.locate(self.root)
         paths = [record.path for record in records]
         videos, report = open_videos(f"{self.dataset.name} in {folder}", paths, size, size, crop, frames, strides)

@@ -23,14 +23,13 @@ class BatchesByStep(Dataset[Tensor]):
     videos: Videos
     clip_format: ClipFormat
     batch_size: int
-    mirror: bool
     seed: int
     rank: int
 
     def clips(self, step: int) -> list[Clip]:
         seed = derive_seed(self.seed, "batch", self.rank, step)
-        frames, strides = self.clip_format.frames, self.clip_format.strides
-        return draw_training_clips(self.videos.lengths, self.batch_size, frames, strides, seed, self.mirror)
+        _, frames, strides, _, mirror = self.clip_format
+        return draw_training_clips(self.videos.lengths, self.batch_size, frames, strides, seed, mirror)
 
     def __getitem__(self, step: int) -> Tensor:
         return read_clips(self.videos, self.clips(step), self.clip_format.frames)
@@ -51,7 +50,7 @@ class BatchesOnDevice(Dataset[Tensor]):
         videos, starts, strides, mirrored = np.array(self.batches.clips(step)).T
         times = np.arange(self.batches.clip_format.frames)
         clips = self.frames[self._sent((self.firsts[videos] + starts)[:, None] + strides[:, None] * times)]
-        if self.batches.mirror:
+        if self.batches.clip_format.mirror:
             clips = torch.where(self._sent(mirrored.astype(bool)).view(-1, 1, 1, 1, 1), clips.flip(3), clips)
         return clips.permute(0, 1, 4, 2, 3)
 

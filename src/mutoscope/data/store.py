@@ -35,7 +35,7 @@ class Skipped:
         return f"{self.path}: {self.cause}"
 
 
-class Stored(NamedTuple):
+class Cached(NamedTuple):
     """A video in the cache."""
 
     path: Path
@@ -69,7 +69,7 @@ class FrameStore:
         self.folder = cache_root().absolute() / "frames" / f"{width}x{height}-{crop}-v{FORMAT_VERSION}"
 
         outcomes = self._fetch(paths)
-        stored = [outcome for outcome in outcomes if isinstance(outcome, Stored)]
+        stored = [outcome for outcome in outcomes if isinstance(outcome, Cached)]
         usable = [video for video in stored if video.length >= shortest]
 
         self.unreadable = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
@@ -86,8 +86,8 @@ class FrameStore:
         with open_entry(self.folder / self.entries[video]) as file:
             return np.asarray(np.memmap(file, np.uint8, "r", shape=shape))[frames]
 
-    def _fetch(self, paths: Sequence[Path]) -> list[Stored | Skipped]:
-        outcomes: dict[Path, Stored | Skipped] = {}
+    def _fetch(self, paths: Sequence[Path]) -> list[Cached | Skipped]:
+        outcomes: dict[Path, Cached | Skipped] = {}
         missing = {}
         for path in paths:
             try:
@@ -103,11 +103,11 @@ class FrameStore:
             outcomes.update(zip(missing, self._decode_all(missing), strict=True))
         return [outcomes[path] for path in paths]
 
-    def _look_up(self, path: Path, entry: str) -> Stored | Skipped | None:
+    def _look_up(self, path: Path, entry: str) -> Cached | Skipped | None:
         with suppress(FileNotFoundError, NotADirectoryError):
             length, rest = divmod((self.folder / entry).stat().st_size, self.frame_bytes)
             if length and not rest:  # a power cut can leave a renamed file short
-                return Stored(path, entry, length)
+                return Cached(path, entry, length)
         with suppress(FileNotFoundError, NotADirectoryError):
             return Skipped(path, self._refusal(entry).read_text("utf-8"))
         return None
@@ -116,24 +116,24 @@ class FrameStore:
         """Holds the cause for a video that can't be read, so that it isn't decoded at every start."""
         return (self.folder / entry).with_suffix(".refused")
 
-    def _decode_all(self, entries: dict[Path, str]) -> list[Stored | Skipped]:
+    def _decode_all(self, entries: dict[Path, str]) -> list[Cached | Skipped]:
         cores = usable_cores()
         threads_each = max(cores // len(entries), 1)
 
-        def decode(path: Path, stop: threading.Event) -> Stored | Skipped:
+        def decode(path: Path, stop: threading.Event) -> Cached | Skipped:
             # Whoever held the lock before may have done it.
             return self._look_up(path, entries[path]) or self._decode(path, entries[path], threads_each, stop)
 
         return fill(self.folder, decode, entries, "Decoding", cores)
 
-    def _decode(self, path: Path, entry: str, threads: int, stop: threading.Event) -> Stored | Skipped:
+    def _decode(self, path: Path, entry: str, threads: int, stop: threading.Event) -> Cached | Skipped:
         try:
             with replacing(self.folder / entry) as partial, partial.open("wb") as file:
                 for frame in self._fitted_frames(path, threads):
                     if stop.is_set():
                         raise CancelledError
                     file.write(np.ascontiguousarray(frame).data)
-                return Stored(path, entry, file.tell() // self.frame_bytes)
+                return Cached(path, entry, file.tell() // self.frame_bytes)
         except UnreadableVideo as error:
             if not error.transient:
                 with replacing(self._refusal(entry)) as partial:

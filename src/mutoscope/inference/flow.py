@@ -10,9 +10,12 @@ from torch import Tensor
 
 from mutoscope.batches import Task, to_unit
 from mutoscope.console import track
+from mutoscope.devices import true_float32
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import require_empty
 from mutoscope.media import write_video
+from mutoscope.media.containers import USUAL_FPS, read_header
+from mutoscope.media.finding import VIDEO_SUFFIXES
 from mutoscope.media.flow_files import write_flow
 from mutoscope.media.images import IMAGE_SUFFIXES
 from mutoscope.media.pictures import frames_or_picture, write_picture
@@ -20,7 +23,6 @@ from mutoscope.nets import FlowNetS
 from mutoscope.viz.flow import in_colour, typical_length
 
 Views = tuple[np.ndarray, np.ndarray]
-FPS = 25
 # A video's colours can't wait for its longest vector. They are full at this share of the frame's width.
 VIDEO_SCALE = 0.02
 
@@ -43,7 +45,8 @@ def _views(first: Path, second: Path | None, task: Task) -> Iterator[Views]:
 @torch.no_grad()
 def predict(network: FlowNetS, views: Views, task: Task) -> Tensor:
     images = torch.from_numpy(np.stack(views)).to(next(network.parameters()).device)
-    return network(to_unit(images.movedim(-1, 1)[None]), task)[0].cpu()
+    with true_float32(images.device):
+        return network(to_unit(images.movedim(-1, 1)[None]), task)[0].cpu()
 
 
 def _as_stored(flow: Tensor, task: Task) -> np.ndarray:
@@ -70,7 +73,8 @@ def write_flows(
         return path
     every_flow = track(chain([first], flows), f"Finding {task}")
     if suffix:
-        write_video(path, (in_colour(flow, task, scale or VIDEO_SCALE * flow.shape[2]) for flow in every_flow), FPS)
+        fps = read_header(one).fps if one.suffix.lower() in VIDEO_SUFFIXES else USUAL_FPS
+        write_video(path, (in_colour(flow, task, scale or VIDEO_SCALE * flow.shape[2]) for flow in every_flow), fps)
         return path
     require_empty(path)
     for number, flow in enumerate(every_flow):

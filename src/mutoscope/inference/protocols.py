@@ -26,7 +26,7 @@ class Rule(NamedTuple):
     """What is done to each frame, in place of bringing it to the generated clips' size."""
 
 
-class Protocol(NamedTuple):
+class ScoreProtocol(NamedTuple):
     real: Rule = Rule()
     fake: Rule = Rule()
     correction: int = 1
@@ -60,10 +60,10 @@ def _through_jpeg(image: Image.Image) -> np.ndarray:
     return np.asarray(Image.open(file))
 
 
-PROTOCOLS: dict[str, Protocol] = {
-    "mutoscope": Protocol(),
-    "stylegan-v": Protocol(Rule(1, "first", "one", scale_then_crop), Rule(1, "first", "opening"), correction=0),
-    "latte": Protocol(
+PROTOCOLS: dict[str, ScoreProtocol] = {
+    "mutoscope": ScoreProtocol(),
+    "stylegan-v": ScoreProtocol(Rule(1, "first", "one", scale_then_crop), Rule(1, "first", "opening"), correction=0),
+    "latte": ScoreProtocol(
         Rule(3, "random", "one", crop_then_scale), Rule(1, "random", "opening", crop_then_scale), correction=0
     ),
 }

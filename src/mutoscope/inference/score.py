@@ -6,10 +6,10 @@ from pathlib import Path
 
 from torch import nn
 
-from mutoscope.batches import ClipFormat, Crop
+from mutoscope.batches import ClipFormat, Crop, as_strides
 from mutoscope.devices import pick_device
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.inference.protocols import PROTOCOLS, Protocol, ProtocolName
+from mutoscope.inference.protocols import PROTOCOLS, ProtocolName, ScoreProtocol
 from mutoscope.inference.score_draw import Cut, Draw, draw_clips, shuffled
 from mutoscope.inference.score_features import Size, folder_side, generated_side
 from mutoscope.inference.trained import load_generator
@@ -78,6 +78,7 @@ def score_videos(
         network,
         frames=real_cut.frames,
         crop=real_cut.crop,
+        mirrored=real_cut.mirror,
         seed=seed,
         protocol=protocol,
         correction=rules.correction,
@@ -87,7 +88,7 @@ def score_videos(
 
 
 def _cuts(
-    rules: Protocol,
+    rules: ScoreProtocol,
     clip_format: ClipFormat,
     frames: int | None,
     real_stride: int | Sequence[int] | None,
@@ -102,9 +103,10 @@ def _cuts(
     frames = clip_format.frames if frames is None else frames
     if real_stride is None:
         real_stride = rules.real.stride or clip_format.strides
-    strides = (real_stride,) if isinstance(real_stride, int) else tuple(sorted(set(real_stride)))
+    strides = as_strides(real_stride)
     require_at_least(1, frames=frames, real_stride=min(strides, default=0), fake_stride=fake_stride)
-    return Cut(rules.real, frames, strides, crop or clip_format.crop), Cut(rules.fake, frames, (fake_stride,))
+    real = Cut(rules.real, frames, strides, crop or clip_format.crop, clip_format.mirror)
+    return real, Cut(rules.fake, frames, (fake_stride,))
 
 
 def _draw_halves(folder: Path, paths: list[Path], cut: Cut, counts: tuple[int, int], seed: int) -> list[Draw]:

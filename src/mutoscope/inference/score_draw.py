@@ -36,6 +36,7 @@ class Cut(NamedTuple):
     frames: int
     strides: tuple[int, ...]
     crop: Crop = "centre"
+    mirror: bool = False
 
     @property
     def shortest(self) -> int:
@@ -88,7 +89,7 @@ def _clips(lengths: list[int], cut: Cut, count: int, seed: int) -> list[Clip]:
     if cut.rule.clips == "opening":
         return [Clip(video, 0, cut.strides[0]) for video in range(len(lengths))]
     count = count if cut.rule.clips == "distinct" else len(lengths)
-    return sorted(draw_distinct_clips(lengths, count, cut.frames, cut.strides, seed))
+    return sorted(draw_distinct_clips(lengths, count, cut.frames, cut.strides, seed, cut.mirror))
 
 
 def _survey(source: str, candidates: list[Path], cut: Cut, count: int) -> tuple[dict[Path, Video], list[str]]:

@@ -77,7 +77,7 @@ def _read(video: Video, clips: list[Clip], cut: Cut, size: Size) -> Iterator[tup
         held.pop(now - span(cut.frames, max(cut.strides)), None)
         while times[waiting[0]][-1] == now:
             clip = waiting.popleft()
-            yield clip, np.stack([held[time] for time in times[clip]])
+            yield clip, np.stack([held[time][:, :: -1 if clip.mirrored else 1] for time in times[clip]])
             if not waiting:
                 return
     raise UnreadableVideo(video.path, "it became shorter while it was being scored")

@@ -1,11 +1,8 @@
-"""A score together with its protocol, as a dict for JSON and as a table."""
+"""A score together with its protocol, as plain data."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rich.console import Console
-from rich.table import Table
 from torch import Tensor
 
 from mutoscope.metrics.features import FeatureNetwork
@@ -41,6 +38,7 @@ def score_result(
     *,
     frames: int,
     crop: str | None,
+    mirrored: bool | None,
     seed: int,
     protocol: str = "mutoscope",
     correction: int = 1,
@@ -65,6 +63,7 @@ def score_result(
         **_described("fake", fake),
         "frames": frames,
         "crop": crop,
+        "mirrored": mirrored,
         "covariance_over": "N - 1" if correction else "N",
         "seed": seed,
         "network": network.name,
@@ -92,39 +91,3 @@ def _cautions(real: Side, fake: Side) -> list[str]:
     if real.videos is None:
         cautions.append("The real clips' videos are unknown. If clips share videos, the standard error is too small.")
     return cautions
-
-
-def print_result(result: Result, as_json: bool = False) -> None:
-    """Show a result on standard output."""
-    if as_json:
-        print(json.dumps(result, indent=2))
-        return
-
-    def listed(values: list[int] | None, separator: str) -> str:
-        return separator.join(map(str, values)) if values else "unknown"
-
-    def side(name: str) -> str:
-        videos = f" of {result[f'{name}_videos']:,} videos" if result[f"{name}_videos"] else ""
-        size, strides = listed(result[f"{name}_size"], "×"), listed(result[f"{name}_strides"], " or ")
-        return f"{result[f'{name}_clips']:,} clips{videos}, {size}, stride {strides}"
-
-    label, key = ("FVD", "fvd") if "fvd" in result else ("Fréchet distance", "fd")
-    error = result["standard_error"]
-    spread = "(too few videos for a standard error)" if error is None else f"± {error:.2f} (standard error over videos)"
-    table = Table(box=None, show_header=False, pad_edge=False)
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
-    table.add_row(label, f"{result[key]:.2f} {spread}")
-    if result["floor"] is not None:
-        counts = listed(result["floor_clips"], " and ")
-        table.add_row("Floor", f"{result['floor']:.2f} (between halves of the real videos, {counts} clips)")
-    table.add_row("IS", f"{result['is']:.3f}")
-    table.add_row("Real", side("real") + (f", crop {result['crop']}" if result["crop"] else ""))
-    table.add_row("Generated", side("fake"))
-    table.add_row(
-        "Protocol", "{protocol}: {frames} frames, covariance over {covariance_over}, seed {seed}".format_map(result)
-    )
-    table.add_row("Network", f"{result['network']}, weights {result['weights_sha256'][:12]}")
-    for note in result["notes"]:
-        table.add_row("Note", note)
-    Console(markup=False, emoji=False, highlight=False).print(table)

@@ -33,7 +33,8 @@ class StepModule(LightningModule):
     def on_fit_start(self) -> None:
         if self.trainer.accumulate_grad_batches != 1:
             raise UserError("accumulate_grad_batches must be 1: mutoscope draws one batch for each step.")
-        keep_freed_memory()
+        if self.device.type == "cpu":
+            keep_freed_memory()
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         torch.manual_seed(derive_seed(self.seed, "step", self.global_rank, self.global_step))

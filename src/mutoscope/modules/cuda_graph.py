@@ -1,9 +1,10 @@
 """Replaying a training step as one CUDA graph."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
 from mutoscope.errors import UserError
 
@@ -19,8 +20,8 @@ class GraphedStep:
     `step` must not read from the GPU or branch on data. Its results are overwritten by the next call.
     """
 
-    def __init__(self, step: Step) -> None:
-        self.step, self.calls = step, 0
+    def __init__(self, step: Step, optimizers: Sequence[Optimizer]) -> None:
+        self.step, self.optimizers, self.calls = step, optimizers, 0
         self.stream, self.graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
 
     def __call__(self, batch: Tensor) -> dict[str, Tensor]:
@@ -28,10 +29,7 @@ class GraphedStep:
         if self.calls <= EAGER_STEPS:
             return self._warm_up(batch)
         if self.calls == EAGER_STEPS + 1:
-            self.batch = batch.clone()
-            # Thread-local, because a loader's thread may pin memory meanwhile.
-            with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
-                self.results = self.step(self.batch)
+            self._record(batch)
         if batch.shape != self.batch.shape:
             raise UserError(
                 f"A batch of {len(batch)} follows batches of {len(self.batch)}, which a CUDA graph can't replay. "
@@ -40,6 +38,22 @@ class GraphedStep:
         self.batch.copy_(batch)
         self.graph.replay()
         return self.results
+
+    def _record(self, batch: Tensor) -> None:
+        self.batch = batch.clone()
+        # Fused optimizers can always be recorded, but they demand this flag then, and warn about it otherwise.
+        groups = [group for optimizer in self.optimizers for group in optimizer.param_groups]
+        for group in groups:
+            group["capturable"] = True
+        try:
+            # Thread-local, because a loader's thread may pin memory meanwhile.
+            with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
+                self.results = self.step(self.batch)
+        except RuntimeError as error:
+            raise UserError(f"The step can't be recorded as a CUDA graph: {error}\nSet cuda_graph to false.") from error
+        finally:
+            for group in groups:
+                group["capturable"] = False
 
     def _warm_up(self, batch: Tensor) -> dict[str, Tensor]:
         self.stream.wait_stream(torch.cuda.current_stream())

@@ -54,7 +54,8 @@ class VideoGAN(StepModule):
     def descend(self, network: nn.Module, loss: Tensor) -> None:
         optimizer = self._optimizer_of(network).optimizer
         optimizer.zero_grad()
-        self.manual_backward(loss)
+        with torch.autocast(self.device.type, enabled=False):  # or gradients that must be exact would be rounded
+            self.manual_backward(loss)
         # Past Lightning's wrapper, which would count each critic's update as a step.
         if network is not self.generator:
             self.trainer.strategy.optimizer_step(optimizer, lambda: None)
@@ -92,17 +93,18 @@ class VideoGAN(StepModule):
         on_gpu, steps_left = self.device.type == "cuda", self.trainer.max_steps - self.global_step
         compiled = self.hparams["compile"]
         if compiled or (compiled is None and on_gpu and steps_left >= STEPS_THAT_REPAY_COMPILING):
-            self.generator.draw = torch.compile(self.generator.draw, dynamic=False)  # type: ignore[method-assign]
-            for critic in self.critics.values():
-                for loss in ("discriminator_loss", "generator_loss", "pretext"):
-                    setattr(critic, loss, torch.compile(getattr(critic, loss), dynamic=False))
+            for owner, method in self._compilable():
+                setattr(owner, method, torch.compile(getattr(owner, method), dynamic=False))
         # DDP and float16's loss scaling both decide things on the host at every step.
         replayable = on_gpu and self.trainer.world_size == 1 and self.trainer.scaler is None
-        graphed = replayable and self.hparams["cuda_graph"]
-        self._iterate = GraphedStep(self.iterate) if graphed else self.iterate
-        for optimizer in self.trainer.optimizers:
-            for group in optimizer.param_groups:
-                group["capturable"] = graphed
+        if replayable and self.hparams["cuda_graph"]:
+            self._iterate = GraphedStep(self.iterate, self.trainer.optimizers)
+
+    def teardown(self, stage: str) -> None:
+        """Leave plain networks behind, which can be copied, pickled and trained again."""
+        self._iterate = self.iterate
+        for owner, method in self._compilable():
+            vars(owner).pop(method, None)
 
     def on_validation_model_zero_grad(self) -> None:
         """Keep the gradients: a CUDA graph goes on writing to their memory."""
@@ -121,6 +123,10 @@ class VideoGAN(StepModule):
         whole_frames = ClipFormat(self.generator.size, self.generator.frames, (1,), "centre")
         clip_format = getattr(getattr(self.trainer, "datamodule", None), "clip_format", whole_frames)
         checkpoint[SECTION]["clip_format"] = clip_format._asdict()
+
+    def _compilable(self) -> list[tuple[nn.Module, str]]:
+        losses = ("discriminator_loss", "generator_loss", "pretext")
+        return [(self.generator, "draw"), *((critic, loss) for critic in self.critics.values() for loss in losses)]
 
     def _networks(self) -> list[nn.Module]:
         return [self.generator, *self.critics.values()]

@@ -17,7 +17,9 @@ class _GatedAttention(nn.Module):
         self.gate = nn.Parameter(torch.zeros(()))
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.gate * F.scaled_dot_product_attention(self.query(x), self.key(x), self.value(x), scale=1.0)
+        # The fused kernels need an axis of heads.
+        query, key, value = (layer(x)[:, None] for layer in (self.query, self.key, self.value))
+        return x + self.gate * F.scaled_dot_product_attention(query, key, value, scale=1.0)[:, 0]
 
 
 class FactorisedAttention(nn.Module):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mutoscope.devices import keep_freed_memory
+from mutoscope.devices import keep_freed_memory, true_float32
 from mutoscope.errors import UserError
 from mutoscope.nets.network import Network
 from mutoscope.seeds import derive_seed
@@ -45,7 +45,7 @@ class VideoGenerator(Network):
     def draw(self, count: int) -> Tensor:
         """Clips for training, from the global random generator."""
         codes = (torch.randn(count, *shape, device=self.device) for shape in self.latent_shapes(self.frames))
-        return self(*codes)[:, : self.frames]
+        return self(*codes)[:, : self.frames].float()
 
 
 def seeded_latents(generator: VideoGenerator, ids: Sequence[int], seed: int, frames: int) -> Latents:
@@ -61,7 +61,7 @@ def seeded_latents(generator: VideoGenerator, ids: Sequence[int], seed: int, fra
 def _sampling(generator: VideoGenerator) -> Iterator[None]:
     was_training = generator.training
     try:
-        with torch.no_grad(), torch.autocast(generator.device.type, enabled=False):
+        with torch.no_grad(), true_float32(generator.device):
             generator.eval()
             yield
     finally:
@@ -70,7 +70,8 @@ def _sampling(generator: VideoGenerator) -> Iterator[None]:
 
 def stream(generator: VideoGenerator, latents: Latents, frames: int) -> Iterator[Tensor]:
     """Exactly `frames` frames of each clip, in pieces `(B, t, 3, H, W)`, in eval mode and full precision."""
-    keep_freed_memory()
+    if generator.device.type == "cpu":
+        keep_freed_memory()
     pieces, left = generator.pieces(*latents), frames
     while left > 0:
         with _sampling(generator):

@@ -15,10 +15,10 @@ MIN_FRAMES = 9
 BATCH_NORM_EPSILON = 1e-3
 GPU_FRAMES_AT_ONCE = 256
 
-Weights = Mapping[str, Tensor]
+StateDict = Mapping[str, Tensor]
 
 
-def _conv(weights: Weights, *names: str, stride: int = 1) -> FrozenConv:
+def _conv(weights: StateDict, *names: str, stride: int = 1) -> FrozenConv:
     """The named convolutions side by side as one, with their BatchNorm folded in."""
 
     def joined(part: str) -> Tensor:
@@ -32,7 +32,7 @@ def _conv(weights: Weights, *names: str, stride: int = 1) -> FrozenConv:
 class Inception(nn.Module):
     """Four branches. Three begin with a 1×1×1 convolution of the same input, and those run as one."""
 
-    def __init__(self, weights: Weights, name: str) -> None:
+    def __init__(self, weights: StateDict, name: str) -> None:
         super().__init__()
         entries = [f"{name}.{branch}" for branch in ("b0", "b1a", "b2a")]
         self.widths = [len(weights[f"{entry}.conv3d.weight"]) for entry in entries]
@@ -55,7 +55,7 @@ class I3D(nn.Module):
     head_weight: Tensor
     head_bias: Tensor
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: StateDict) -> None:
         super().__init__()
 
         def blocks(*names: str) -> nn.Module:

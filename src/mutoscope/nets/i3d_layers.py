@@ -7,7 +7,7 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mutoscope.nets.winograd import Axis, _matrices
+from mutoscope.nets.winograd import Axis, transforms
 
 # Frames of output that are computed together. Longer tiles save more multiplications and lose more digits.
 TILE = 8
@@ -66,7 +66,7 @@ class FrozenConv(nn.Module):
         outputs, taps = math.ceil(frames / self.stride), math.ceil(self.kernel / self.stride)
         tile = math.ceil(outputs / math.ceil(outputs / TILE))
         axis = Axis((outputs + taps - 1) * self.stride, taps * self.stride, self.stride, 0, tile)
-        enter, spread, leave = _matrices(axis, clip.dtype)
+        enter, spread, leave = transforms(axis, clip.dtype)
         # The padding in time is zeros, so its columns of the matrix are dropped instead.
         enter = enter.narrow(1, same_padding(frames, self.kernel, self.stride)[0], frames)
         points = rearrange(

@@ -63,7 +63,7 @@ def _evaluation(points: int, terms: int) -> Tensor:
 
 @lru_cache(maxsize=256)
 @torch.inference_mode(False)  # a matrix first made while sampling must also serve training
-def _matrices(axis: Axis, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+def transforms(axis: Axis, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
     """Bᵀ as (point · tile · phase, length), G as (point, tap) and A as (point · tile, output)."""
     margin = (axis.padding, axis.stride * (axis.tiles * axis.tile + axis.taps))
     pixels = torch.nn.functional.pad(torch.eye(axis.length, dtype=torch.float64, device="cpu"), margin)
@@ -135,7 +135,7 @@ def convolve(x: Tensor, weight: Tensor, axes: Sequence[Axis], transposed: bool) 
 
     For a transposed convolution, `axes` describe the ordinary one that goes the other way.
     """
-    inputs, kernels, outputs = zip(*(_matrices(axis, x.dtype) for axis in axes), strict=True)
+    inputs, kernels, outputs = zip(*(transforms(axis, x.dtype) for axis in axes), strict=True)
     needed = [axis.kernel > 1 or axis.padding > 0 for axis in axes]
     fine = _Basis(
         [m if n else None for m, n in zip(inputs, needed, strict=True)], [(a.points, a.tiles, a.stride) for a in axes]

@@ -17,6 +17,7 @@ from mutoscope.training import presets
 NETWORKS = ("generator", "image_discriminator", "video_discriminator")
 PATHS = ("weights", "init_from", "root", "films", "chairs")
 TRAINER_DEFAULTS = {
+    "devices": 1,  # more would multiply the batch, which the user should choose to do
     "logger": False,
     "enable_model_summary": False,
     "num_sanity_val_steps": 0,

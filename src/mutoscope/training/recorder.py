@@ -43,6 +43,7 @@ class RunRecorder(Checkpoint):
     def __init__(self, run: RunFolder, save_every: int) -> None:
         self.run, self.save_every = run, save_every
         self.best: dict[str, float] = {}
+        self.opening_scores: dict[str, float] = {}
         self.saved_step = 0
 
     def state_dict(self) -> dict[str, Any]:
@@ -61,6 +62,12 @@ class RunRecorder(Checkpoint):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.saved_step = trainer.global_step
         self.metrics = MetricsFile(self.run.metrics, trainer.global_step)
+        if trainer.is_global_zero and self.opening_scores:
+            self.metrics.add(trainer.global_step, self.opening_scores)
+        if self.best and not trainer.enable_validation:  # or an old step would stand for all that comes after it
+            if trainer.is_global_zero and self.run.best.exists():
+                shutil.copyfile(self.run.best, self.run.best.with_stem(f"best-of-step-{self.best['step']}"))
+            self.best = {}
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         if trainer.is_global_zero and is_logged(trainer):
@@ -71,9 +78,10 @@ class RunRecorder(Checkpoint):
             self._save(trainer)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.sanity_checking:
-            return
         scores = logged(trainer, validation=True)
+        if trainer.sanity_checking:
+            self.opening_scores = scores
+            return
         if trainer.is_global_zero and scores:
             self.metrics.add(trainer.global_step, scores)
         monitor = getattr(pl_module, "monitor", "")
@@ -90,7 +98,10 @@ class RunRecorder(Checkpoint):
         if trainer.is_global_zero and self.run.last.exists():
             figures = MetricsFile(self.run.metrics, trainer.global_step).latest()
             best = self.best or {"step": trainer.global_step}
-            self.run.write_json(self.run.result.name, {"steps": trainer.global_step, **figures, "best": best})
+            setting = {"devices": trainer.world_size, "precision": trainer.precision}
+            self.run.write_json(
+                self.run.result.name, {"steps": trainer.global_step, **figures, "best": best, **setting}
+            )
 
     def _save(self, trainer: Trainer) -> None:
         trainer.save_checkpoint(self.run.last, weights_only=False)

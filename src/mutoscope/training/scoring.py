@@ -103,6 +103,7 @@ class GenerationScoring(Callback):
             self._network,
             frames=frames,
             crop=clip_format and clip_format.crop,
+            mirrored=clip_format and clip_format.mirror,
             seed=pl_module.seed,
             notes=[f"{report.summary()}."] if getattr(report, "partial", False) else [],
         )

@@ -19,6 +19,9 @@ from mutoscope.training.recorder import RunRecorder
 from mutoscope.training.samples import SampleGifs
 from mutoscope.training.scoring import GenerationScoring
 
+AMOUNTS = {"data.batch_size", "data.score_clips", "data.score_pairs"}
+"""Settings that a run may be scored with anew, and the result still be its own."""
+
 
 class _Introduction(Callback):
     def __init__(self, run: RunFolder) -> None:
@@ -59,12 +62,22 @@ def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
         callbacks.append(FlowPictures(run.samples, config.save_every))
     if config.trainer.enable_progress_bar is not False:
         callbacks.append(TrainingProgress())
-    trainer = experiment.make_trainer(callbacks, default_root_dir=run.path)
+    # A later stage is scored before its first step too, so that forgetting can be read from its own metrics.
+    opening = {"num_sanity_val_steps": -1} if config.get("model.init_args.init_from") else {}
+    trainer = experiment.make_trainer(callbacks, default_root_dir=run.path, **opening)
     with run.claimed(settings) if trainer.is_global_zero else nullcontext():
         trainer.fit(
             experiment.model, datamodule=experiment.datamodule, ckpt_path=run.last if done else None, weights_only=True
         )
     return trainer
+
+
+def prepare(experiment: Experiment) -> Any:
+    """Fill the cache with what this model will ask for, and return the datamodule's report, if it makes one."""
+    experiment.datamodule.trainer = experiment.make_trainer([], accelerator="cpu", devices=1, strategy="auto")
+    experiment.datamodule.trainer.strategy.connect(experiment.model)
+    experiment.datamodule.prepare_data()
+    return getattr(experiment.datamodule, "report", None)
 
 
 def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict[str, Any] | None:
@@ -88,5 +101,9 @@ def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict
     figures = scoring.result or {name.partition("/")[2]: value for name, value in logged.items()}
     report = getattr(experiment.datamodule, "report", None)
     result = {**figures, "steps": checkpoint["global_step"], "data": report and report.summary()}
-    run.write_json(f"{stage}.json", result)
+    changes = run.changes(experiment.settings(), within="data")
+    other_data = [change for key, change in changes.items() if key not in AMOUNTS]
+    result["notes"] = result.get("notes", []) + [f"Other data, so not saved: {change}." for change in other_data]
+    if not other_data:
+        run.write_json(f"{stage}.json", result)
     return result

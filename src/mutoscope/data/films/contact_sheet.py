@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from mutoscope.data.films.entries import Entry
-from mutoscope.data.films.records import Record, read_pair
+from mutoscope.data.films.records import PairPlace, read_pair
 from mutoscope.files import replacing
 
 MOST_KEPT, MOST_DROPPED = 16, 8
@@ -17,7 +17,7 @@ KEPT_COLOUR, DROPPED_COLOUR, BACKGROUND = "white", "#ff8070", "#303030"
 LEGEND = "Left view, right view, disparity. Yellow is near, blue is far, black is not valid."
 LEGEND += " If near things are blue, the eyes are swapped."
 
-Row = tuple[str, str, Path, Record]
+Row = tuple[str, str, Path, PairPlace]
 
 
 def write_contact_sheet(path: Path, entries: Sequence[Entry]) -> None:

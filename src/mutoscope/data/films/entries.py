@@ -15,7 +15,7 @@ import numpy as np
 from mutoscope.data.caching import entry_name, fill, usable_cores
 from mutoscope.data.films.disparity import Drop, estimate
 from mutoscope.data.films.finding import Film
-from mutoscope.data.films.records import Record, encode_pair
+from mutoscope.data.films.records import PairPlace, encode_pair
 from mutoscope.data.films.report import FilmReport
 from mutoscope.data.films.sampling import Samples, Settings, sample
 from mutoscope.data.store import Skipped
@@ -30,8 +30,8 @@ MOST_FILMS_AT_ONCE = 4  # each holds a decoder and its frames; the matching uses
 class Entry(NamedTuple):
     file: Path
     report: FilmReport
-    kept: list[Record]
-    examples: dict[str, Record]
+    kept: list[PairPlace]
+    examples: dict[str, PairPlace]
     """A frame for each cause of dropping."""
 
 
@@ -76,8 +76,8 @@ def _look_up(film: Film, file: Path) -> Entry | Skipped | None:
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
     report = FilmReport(**index["report"] | {"path": film.path})
-    examples = {cause: Record(*record) for cause, record in index["examples"].items()}
-    return Entry(file, report, [Record(*record) for record in index["kept"]], examples)
+    examples = {cause: PairPlace(*record) for cause, record in index["examples"].items()}
+    return Entry(file, report, [PairPlace(*record) for record in index["kept"]], examples)
 
 
 def _make_all(missing: list[tuple[Film, Path]], settings: Settings) -> list[Entry | Skipped]:
@@ -128,7 +128,7 @@ def _write(file: Path, report: FilmReport, pairs: Iterator[Encoded]) -> Entry:
                 report.dropped[drop.value] = report.dropped.get(drop, 0) + 1
                 if drop in entry.examples or not size:
                     continue
-            record = Record(output.tell(), len(jpeg), len(png), *size)
+            record = PairPlace(output.tell(), len(jpeg), len(png), *size)
             output.write(jpeg + png)
             if drop:
                 entry.examples[drop.value] = record

@@ -8,14 +8,14 @@ import numpy as np
 from lightning.pytorch.utilities import rank_zero_only
 
 from mutoscope.console import console
-from mutoscope.data.caching import digest, writing_to
+from mutoscope.data.caching import name_for, writing_to
 from mutoscope.data.films.contact_sheet import write_contact_sheet
 from mutoscope.data.films.disparity import Drop
 from mutoscope.data.films.entries import Entry, cache_folder, fetch
 from mutoscope.data.films.finding import find_films
 from mutoscope.data.films.layouts import Layout
 from mutoscope.data.films.matching import SMALLEST_SIDE
-from mutoscope.data.films.records import Record, read_pair
+from mutoscope.data.films.records import PairPlace, read_pair
 from mutoscope.data.films.report import FilmsReport, by_cause
 from mutoscope.data.films.sampling import Settings
 from mutoscope.data.report import listed
@@ -49,7 +49,7 @@ class FilmPairs:
 
     def read(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """Images, uint8 `(2, H, W, 3)`, and float32 `(H, W)` disparity d: left(x) = right(x − d), NaN if not valid."""
-        return read_pair(self._files[self.films[index]], Record(*self._records[index].tolist()))
+        return read_pair(self._files[self.films[index]], PairPlace(*self._records[index].tolist()))
 
 
 def open_films(root: Path, layout: Layout = "auto", every: float = 10.0, height: int = 384) -> FilmPairs:
@@ -83,7 +83,7 @@ def open_films(root: Path, layout: Layout = "auto", every: float = 10.0, height:
         raise UserError(f"Nothing in {root} gives a stereo pair:\n{causes}\n{WHAT_FILMS_ARE}")
 
     folder = cache_folder(settings)
-    sheet = folder / f"sheet-{digest([entry.file.name for entry in entries])}.png"
+    sheet = folder / f"sheet-{name_for([entry.file.name for entry in entries])}.png"
     if not sheet.exists():
         with writing_to(folder):
             write_contact_sheet(sheet, entries)

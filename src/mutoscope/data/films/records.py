@@ -14,7 +14,7 @@ STEPS_IN_A_PIXEL = 16
 ZERO = 2**15  # a stored 0 is a pixel that is not valid
 
 
-class Record(NamedTuple):
+class PairPlace(NamedTuple):
     """Where a pair lies in its film's file, and its size."""
 
     offset: int
@@ -32,7 +32,7 @@ def encode_pair(images: np.ndarray, disparity: np.ndarray) -> tuple[bytes, bytes
     return jpeg.getvalue(), png.getvalue()
 
 
-def read_pair(entry: Path, record: Record) -> tuple[np.ndarray, np.ndarray]:
+def read_pair(entry: Path, record: PairPlace) -> tuple[np.ndarray, np.ndarray]:
     # Pillow and not OpenCV, whose threads don't survive the fork into a loader's worker.
     with open_entry(entry) as file:
         file.seek(record.offset)

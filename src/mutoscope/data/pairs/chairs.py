@@ -77,8 +77,15 @@ def open_chairs(root: Path | None, size: Size, score_all: bool = False) -> Store
             held_out = numbers[len(numbers) * 9 // 10 :]
             remarks.append("it has no official validation pair, so its last tenth is held out")
     training = sorted(set(numbers) - set(held_out))
-    counts = f"FlyingChairs in {samples.folder}: {len(training):,} pairs to train on, {len(held_out):,} held out"
+    counts = f"{len(training):,} pairs to train on, {len(held_out):,} for both validate and test"
     height, width, _ = samples(numbers[0])[1].shape
     return StoredPairs(
-        samples, (height, width), size, False, training, held_out, SourceReport("; ".join([counts, *remarks]))
+        samples,
+        (height, width),
+        size,
+        False,
+        training,
+        held_out,
+        held_out,
+        SourceReport("; ".join([f"FlyingChairs in {samples.folder}: {counts}", *remarks])),
     )

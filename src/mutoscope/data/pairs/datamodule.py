@@ -92,10 +92,10 @@ class PairDataModule(StepDataModule):
         return TrainingLoader(batches, self._current_step, self._workers(), pin_memory=self._device.type == "cuda")
 
     def val_dataloader(self) -> HeldOutLoader:
-        sources = self._sources(self.scored_tasks)
-        return HeldOutLoader(sources, self.score_pairs, self.batch_size, *self._rank_and_world_size())
+        return self._held_out_loader(testing=False)
 
-    test_dataloader = val_dataloader
+    def test_dataloader(self) -> HeldOutLoader:
+        return self._held_out_loader(testing=True)
 
     def on_after_batch_transfer(self, batch: Travelling, dataloader_idx: int = 0) -> dict[Task, Pairs]:
         if batch.seed is None:
@@ -105,6 +105,10 @@ class PairDataModule(StepDataModule):
             finished = {task: self._opened[task].finish(loaded, True) for task, loaded in batch.loaded.items()}
             return {task: Pairs(random_exposure(images), flow) for task, (images, flow) in finished.items()}
 
+    def _held_out_loader(self, testing: bool) -> HeldOutLoader:
+        sources = self._sources(self.scored_tasks)
+        return HeldOutLoader(sources, testing, self.score_pairs, self.batch_size, *self._rank_and_world_size())
+
     def _sources(self, tasks: Sequence[Task]) -> dict[Task, PairSource]:
         self._opened |= {task: self.open(task) for task in tasks if task not in self._opened}
         return {task: self._opened[task] for task in tasks}
@@ -113,7 +117,7 @@ class PairDataModule(StepDataModule):
         textures = procedural_textures() if footage is None else own_textures(footage)
         painted = "procedural textures" if footage is None else f"{len(textures)} textures from {footage}"
         report = SourceReport(f"Rendered {task} pairs of {self.size[0]}×{self.size[1]}, with {painted}")
-        return RenderedPairs(textures, self.size, self.motion, task == "disparity", range(self.score_pairs), report)
+        return RenderedPairs(textures, self.size, self.motion, task == "disparity", report)
 
 
 class FlyingChairsDataModule(PairDataModule):
@@ -122,6 +126,8 @@ class FlyingChairsDataModule(PairDataModule):
     Args:
         root: The dataset's folder, or the one above it.
         films: A folder of 3D films.
+        layout: How the two views lie in their frames.
+        every: Seconds between the frames that are sampled from them.
         score_all: Score every pair and train on none, for a network that has learned elsewhere.
         size: The side of a training crop, or its height and width.
         batch_size: Pairs in a batch, on each device.
@@ -134,6 +140,8 @@ class FlyingChairsDataModule(PairDataModule):
         self,
         root: str | Path | None = None,
         films: str | Path | None = None,
+        layout: Layout = "auto",
+        every: float = 10.0,
         score_all: bool = False,
         size: int | tuple[int, int] = PUBLISHED_SIZE,
         batch_size: int = 8,
@@ -142,12 +150,15 @@ class FlyingChairsDataModule(PairDataModule):
         seed: int | None = None,
     ) -> None:
         super().__init__(root, size, None, batch_size, score_pairs, num_workers, seed)
-        self.films, self.score_all = optional_folder("films", films), score_all
+        self.films, self.layout, self.every = optional_folder("films", films), layout, every
+        self.score_all = score_all
 
     def open(self, task: Task) -> PairSource:
         if task == "flow":
             return open_chairs(self.root, self.size, self.score_all)
-        return self._rendered(task) if self.films is None else split_films(open_films(self.films), self.size)
+        if self.films is None:
+            return self._rendered(task)
+        return split_films(open_films(self.films, self.layout, self.every), self.size)
 
 
 class StereoFilmsDataModule(PairDataModule):

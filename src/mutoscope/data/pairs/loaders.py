@@ -42,6 +42,7 @@ class HeldOutLoader:
     """One rank's share of up to `most` pairs a task. None is repeated: a rank that runs out gets empty batches."""
 
     sources: Mapping[Task, PairSource]
+    testing: bool
     most: int
     batch_size: int
     rank: int
@@ -50,8 +51,9 @@ class HeldOutLoader:
     def _batches(self) -> list[tuple[Task, Sequence[int]]]:
         batches: list[tuple[Task, Sequence[int]]] = []
         for task, source in self.sources.items():
-            count = min(self.most, len(source.held_out))
-            numbers = [source.held_out[place * len(source.held_out) // count] for place in range(count)]
+            held_out = source.test if self.testing else source.validation
+            count = min(self.most, len(held_out))
+            numbers = [held_out[place * len(held_out) // count] for place in range(count)]
             batches += [(task, numbers[at : at + self.batch_size]) for at in range(0, count, self.batch_size)]
         return batches
 

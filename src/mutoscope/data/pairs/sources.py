@@ -1,7 +1,7 @@
 """Where one task's pairs come from. A source loads on the host, and finishes on the training device."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,7 +15,7 @@ from mutoscope.seeds import derive_seed
 from mutoscope.transforms.pairs import random_views
 
 Size = tuple[int, int]
-RENDERED_SCENES = 2**62
+SCORED_SCENES = 2**20
 
 
 @dataclass
@@ -31,7 +31,8 @@ class SourceReport:
 class PairSource(Protocol):
     training: Sequence[int]
     """The numbers of the pairs to train on."""
-    held_out: Sequence[int]
+    validation: Sequence[int]
+    test: Sequence[int]
     report: Any
     """A dataclass with `summary()`, one line, and `details()`."""
 
@@ -50,12 +51,12 @@ class RenderedPairs:
     size: Size
     motion: float
     stereo: bool
-    held_out: Sequence[int]
     report: SourceReport
-    training: Sequence[int] = field(init=False)
+    validation: Sequence[int] = range(SCORED_SCENES)
+    test: Sequence[int] = range(SCORED_SCENES, 2 * SCORED_SCENES)
+    training: Sequence[int] = range(2 * SCORED_SCENES, 2**62)
 
     def __post_init__(self) -> None:
-        self.training = range(len(self.held_out), RENDERED_SCENES)
         self._sheet = self.textures.transpose(0, 1).flatten(1, 2)
 
     def load(self, numbers: Sequence[int], random: np.random.Generator | None) -> Scenes:
@@ -76,19 +77,24 @@ class StoredPairs:
     size: Size
     stereo: bool
     training: Sequence[int]
-    held_out: Sequence[int]
+    validation: Sequence[int]
+    test: Sequence[int]
     report: Any
 
     def load(self, numbers: Sequence[int], random: np.random.Generator | None) -> Pairs:
         height, width = self.canvas
-        images = np.empty((len(numbers), 2, height, width, 3), np.uint8)
-        flows = np.empty((len(numbers), height, width, 2), np.float32)
+        # A pair that is smaller than the canvas leaves the rest of it grey and unknown.
+        images = np.full((len(numbers), 2, height, width, 3), 128, np.uint8)
+        flows = np.full((len(numbers), height, width, 2), np.nan, np.float32)
         for place, number in enumerate(numbers):
             pair, flow = self.read(number)
             room = np.subtract(flow.shape[:2], self.canvas)
-            top, left = room // 2 if random is None else random.integers(room + 1)
-            rows, columns = slice(top, top + height), slice(left, left + width)
-            images[place], flows[place] = pair[:, rows, columns], flow[rows, columns]
+            offset = abs(room) // 2 if random is None else random.integers(abs(room) + 1)
+            kept = np.minimum(flow.shape[:2], self.canvas)
+            source, target = (tuple(map(slice, at, at + kept)) for at in (offset * (room > 0), offset * (room < 0)))
+            flows[place][target] = flow[source]
+            for image, view in zip(images[place], pair, strict=True):
+                image[target] = view[source]
         return Pairs(torch.from_numpy(images).movedim(-1, 2), torch.from_numpy(flows).movedim(-1, 1))
 
     def finish(self, loaded: Pairs, training: bool) -> Pairs:

@@ -27,7 +27,11 @@ def held_out_of(films: np.ndarray) -> np.ndarray:
 
 
 def split_films(films: FilmPairs, size: Size) -> StoredPairs:
-    height, width = np.minimum(films.sizes.min(0), np.maximum(LARGEST_CANVAS, size)).tolist()
+    """The first half of the held-out pairs validate, and the second half test."""
+    usual = np.median(films.sizes, axis=0).astype(int)
+    height, width = np.minimum(usual, np.maximum(LARGEST_CANVAS, size)).tolist()
     held_out = held_out_of(films.films)
     training, scored = (np.flatnonzero(side).tolist() for side in (~held_out, held_out))
-    return StoredPairs(partial(_as_flow, films), (height, width), size, True, training, scored, films.report)
+    validation, test = scored[: max(len(scored) // 2, 1)], scored[len(scored) // 2 :]
+    read = partial(_as_flow, films)
+    return StoredPairs(read, (height, width), size, True, training, validation, test, films.report)
