@@ -1,6 +1,7 @@
 """Choosing a device, and getting its speed."""
 
 import ctypes
+import gc
 import os
 import platform
 from collections.abc import Iterator
@@ -39,6 +40,14 @@ def true_float32(device: torch.device) -> Iterator[None]:
     finally:
         for switch, precision in zip(switches, before, strict=True):
             switch.fp32_precision = precision
+
+
+def leave_process_group() -> None:
+    """Join the group's threads now: one of gloo's that is still busy when Python exits aborts the process."""
+    if torch.distributed.is_initialized():
+        torch.distributed.barrier()
+        gc.collect()  # DDP's wrapper is in a cycle, and would keep the group alive
+        torch.distributed.destroy_process_group()
 
 
 @cache

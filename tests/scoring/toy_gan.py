@@ -8,6 +8,7 @@ from small_features import WIDTH, SmallFeatures
 from torch import nn
 
 from mutoscope.data import ClipDataModule
+from mutoscope.devices import leave_process_group
 from mutoscope.metrics import FrechetVideoDistance, VideoInceptionScore
 from mutoscope.nets.generator import VideoGenerator
 from mutoscope.training.scoring import GenerationScoring
@@ -76,6 +77,6 @@ def figures(ranks):
 
 if __name__ == "__main__":
     first, *found = figures(ranks=2)
-    torch.distributed.barrier()  # or one of gloo's threads may outlive the interpreter, and abort it
+    leave_process_group()
     if first:
         print(json.dumps(found))

@@ -6,12 +6,12 @@ import sys
 import warnings
 from dataclasses import asdict
 
-import torch
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from mutoscope.cli.results import print_result
+from mutoscope.devices import leave_process_group
 from mutoscope.errors import UserError
 from mutoscope.training import stages
 from mutoscope.training.experiment import Experiment
@@ -52,8 +52,7 @@ def main(command: str, arguments: list[str]) -> None:
             _prepare(experiment)
         elif result := stages.evaluate(experiment, "test" if command == "test" else "validate"):
             print_result(result, experiment.config.json)
-        if torch.distributed.is_initialized():  # or one of gloo's threads may outlive the interpreter, and abort it
-            torch.distributed.barrier()
+        leave_process_group()
     except MisconfigurationException as error:
         raise UserError(str(error)) from error
     except SIGTERMException:

@@ -18,7 +18,7 @@ from mutoscope.modules.critic import Critic
 from mutoscope.modules.cuda_graph import GraphedStep, Step
 from mutoscope.nets import VideoGenerator
 
-# Compiling takes a minute or two, and saves a few milliseconds a step.
+# An estimate: compiling costs minutes, and saves milliseconds a step.
 STEPS_THAT_REPAY_COMPILING = 20_000
 
 
