@@ -18,14 +18,20 @@ Stored = dict[str, Any]
 """The `network`'s recipe, its `weights`, its `steps`, and whatever its module adds."""
 
 
-def is_trained(path: str | Path) -> bool:
+def _whole(path: str | Path) -> Path:
+    """A run's config, or either file of an export, stands for its folder."""
     path = Path(path).expanduser()
+    return path.parent if path.name in (WEIGHTS, DESCRIPTION) or path == RunFolder(path.parent).config else path
+
+
+def is_trained(path: str | Path) -> bool:
+    path = _whole(path)
     return path.suffix == ".ckpt" or (path / DESCRIPTION).is_file() or RunFolder(path).exists()
 
 
 def read_stored(path: str | Path) -> Stored:
     """From a run folder, its best."""
-    path = Path(path).expanduser()
+    path = _whole(path)
     if (path / DESCRIPTION).is_file():
         return _read_export(path)
     if RunFolder(path).exists():

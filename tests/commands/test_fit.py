@@ -12,6 +12,7 @@ from small_features import use_small_features
 from tiny import TINY, assert_same, stored_weights
 
 from mutoscope import SVGANModule, read_video
+from mutoscope.media import find_videos
 from mutoscope.training import scoring
 
 FIT = ["fit", "-c", "svgan/quick", *TINY]
@@ -69,8 +70,24 @@ def test_a_finished_run_is_left_alone_or_extended_wherever_it_lies(cli, refused)
     assert "model.lambda_g: 0.1 in the run, 0.3 now" in refused(*FIT, UNSCORED, "--model.lambda_g=0.3")
     assert everything_in("run") == before
     Path("run").rename("moved")
-    cli("fit", "-c", "moved/config.yaml", "--trainer.max_steps=3")
+    cli("fit", "-c", "moved", "--trainer.max_steps=3")
     assert column("moved", "step") == ["2", "3"]
+
+
+def test_a_run_beside_its_videos_hides_only_its_samples(cli):
+    cli(*FIT, UNSCORED, "--data.root", video_folder(Path("run")))
+    assert sorted(path.name for path in find_videos(".")) == ["0.mkv", "1.mkv", "2.mkv"]
+
+
+def test_a_config_as_people_type_it(cli, refused):
+    typed = "extends: svgan/quick\nmodel:\n  init_args:\n    learning_rate: 1e-4\ndata:\n  init_args:\ntrainer:\n"
+    Path("mine.yaml").write_text(typed, "utf-8-sig", newline="\r\n")
+    cli("fit", "-c", "mine.yaml", *TINY, UNSCORED)
+    assert "learning_rate: 0.0001\n" in Path("run/config.yaml").read_text()
+    Path("mine.yaml").write_text(typed + "  max_steps:\n")
+    assert "--trainer.max_steps is empty" in refused("fit", "-c", "mine.yaml")
+    Path("mine.yaml").write_text("trainer: {max_steps: 1}")
+    assert "names no model" in refused("fit", "-c", "mine.yaml")
 
 
 def test_someone_elses_files_are_not_overwritten(refused):
@@ -119,7 +136,7 @@ def test_a_score_on_other_data_does_not_replace_the_runs_own(cli, monkeypatch):
     cli(*FIT)
     own = json.loads(cli("test", "-c", "run/config.yaml", "--data.score_clips=6", "--json").out)
     other = json.loads(cli("test", "-c", "run/config.yaml", "--data.stride=1", "--json").out)
-    assert "data.stride: 2 in the run, 1 now" in other["notes"][-1]
+    assert "data.stride: 2 in the run, 1 now" in other["notes"]
     assert json.loads(Path("run/test.json").read_text()) == own
 
 
@@ -158,6 +175,8 @@ def test_prepare_reports_what_it_found_and_skipped(cli):
         ("--data.root nowhere", "nowhere does not exist"),
         ("--data.size 48", "32, 64 or 128"),
         ("--data.batch_size 0", "batch_size must be at least 1"),
+        ("--data.batch_size 1", "batch_size of 2 or more"),
+        ("--model.generator.warmup null", "--model.generator.warmup is empty"),
         ("--model.lambda_d -1", "lambda_d must be at least 0"),
         ("--model.lamda_d 1", "error: --model: Option 'lamda_d' is not accepted\n"),
         ("--model.generator.width x", "error: --model.generator.width: Expected a int. Got value: x\n"),

@@ -57,6 +57,13 @@ def test_a_run_a_checkpoint_and_an_export_give_the_same_clips_and_score(trained,
     assert as_files["fvd"] == pytest.approx(scores[0]["fvd"], rel=1e-4)
 
 
+def test_generated_clips_inside_the_real_folder_are_not_real(trained, cli, monkeypatch):
+    use_small_features(monkeypatch)
+    cli("sample", trained / "config.yaml", "--out", video_folder(Path("real")) / "generated", "--count", 4)
+    result = json.loads(cli("score", "real", "real/generated", "--clips=9", "--json").out)
+    assert (result["real_videos"], result["fake_videos"]) == (3, 4)
+
+
 def test_what_rows_and_columns_share(trained):
     def codes(mode):
         latents = Sampling(load_generator(trained).generator, 9, 16, 0, mode).latents(range(9))

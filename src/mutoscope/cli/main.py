@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns a user's mistake into one message."""
 
+import io
 import sys
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -39,6 +40,8 @@ def dispatch(command: str, arguments: list[str]) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         dispatch(command, arguments)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

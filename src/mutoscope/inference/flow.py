@@ -19,6 +19,7 @@ from mutoscope.media.finding import VIDEO_SUFFIXES
 from mutoscope.media.flow_files import write_flow
 from mutoscope.media.images import IMAGE_SUFFIXES
 from mutoscope.media.pictures import frames_or_picture, write_picture
+from mutoscope.media.writing import ENCODINGS
 from mutoscope.nets import FlowNetS
 from mutoscope.viz.flow import in_colour, typical_length
 
@@ -60,9 +61,13 @@ def write_flows(
     """The suffix of `out` decides: a `.flo` file or a picture for one pair, and a video or a folder for many."""
     path, flows = Path(out).expanduser(), (predict(network, views, task) for views in _views(one, other, task))
     require_at_least(1e-3, scale=1 if scale is None else scale)
+    suffix = "" if path.is_dir() or out.endswith("/") else path.suffix.lower()
+    if suffix not in {"", ".flo", *IMAGE_SUFFIXES, *ENCODINGS}:
+        raise UserError(
+            f"Can't write {path}. Give --out a .flo or .png for a pair; a .mp4, .gif or folder for a video."
+        )
     if (first := next(flows, None)) is None:
         raise UserError("Flow needs two images, or a video of two frames or more.")
-    suffix = "" if path.is_dir() or out.endswith("/") else path.suffix.lower()
     if suffix == ".flo" or suffix in IMAGE_SUFFIXES:
         if next(flows, None) is not None:
             raise UserError(f"{path} can hold one pair's {task}. For a video, give --out a .mp4, a .gif or a folder.")

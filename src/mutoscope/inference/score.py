@@ -50,9 +50,9 @@ def score_videos(
     if is_trained(real):
         raise UserError(f"{real} is a trained model. Give the real videos first, and the model second.")
     rules, place = PROTOCOLS[protocol], pick_device(device)
-    real_paths = find_videos(real)
+    real_paths = _videos_outside(real, fake)
     trained = load_generator(fake, trust_code) if is_trained(fake) else None
-    fake_paths = [] if trained else find_videos(fake)
+    fake_paths = [] if trained else _videos_outside(fake, real)
     clip_format = trained.clip_format if trained else FOLDER_FORMAT
     real_cut, fake_cut = _cuts(rules, clip_format, frames, real_stride, fake_stride, crop)
     network = feature_network(weights, network)
@@ -85,6 +85,14 @@ def score_videos(
         halves=[folder_side(half, size, network, place, "Floor") for half in halves],
         notes=list(dict.fromkeys(notes)),
     )
+
+
+def _videos_outside(folder: Path, other_side: Path) -> list[Path]:
+    """Where one side lies inside the other's folder, its videos count for its own side alone."""
+    inner, paths = other_side.resolve(), find_videos(folder)
+    if folder.resolve() not in inner.parents:
+        return paths
+    return [path for path in paths if not path.resolve().is_relative_to(inner)]
 
 
 def _cuts(

@@ -58,7 +58,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     videos, sequences = _classify(files)
     if sequences:
         yield folder
-    subfolders = {subfolder for subfolder in folders if not _is_run(subfolder)}
+    subfolders = {subfolder for subfolder in folders if not (subfolder.name == "samples" and _is_run(folder))}
     for path in sorted([*videos, *subfolders], key=_natural_order):
         yield from _walk(path, seen) if path in subfolders else [path]
 

@@ -65,9 +65,10 @@ class FeatureNetwork:
         self._check(clips)
         return clips if clips.dtype == torch.uint8 else to_uint8(clips)
 
-    def require_frames(self, frames: int) -> None:
+    def require_frames(self, frames: int, remedy: str = "") -> None:
         if frames < self.min_frames:
-            raise UserError(f"Scoring with {self.name} needs clips of {self.min_frames} frames or more, not {frames}.")
+            need = f"needs clips of {self.min_frames} frames or more, not {frames}"
+            raise UserError(f"Scoring with {self.name} {need}. {remedy}".rstrip())
 
     def _check(self, clips: Tensor) -> None:
         if clips.ndim != 5 or clips.shape[2] != 3:

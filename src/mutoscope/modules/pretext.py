@@ -42,6 +42,8 @@ class AppearanceContrast(PretextTask):
         self.head = nn.Sequential(nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, 128))
 
     def forward(self, encode: Encoder, clips: Tensor, real: bool) -> Attempt:
+        if len(clips) < 2:
+            raise UserError("Contrasting clips needs a batch_size of 2 or more. Or set image_task to none.")
         views = torch.cat(distant_frames(clips) if self.temporal_sampling else [random_frame(clips)] * 2)
         # Generated views stay as they are, unless augmentation is all that tells them apart.
         if real or not self.temporal_sampling:

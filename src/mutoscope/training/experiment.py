@@ -1,11 +1,14 @@
 """A command line as a model, its data and a Trainer."""
 
+import inspect
 import json
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, get_args
 
 import torch
 import yaml
+from jsonargparse import Namespace
 from lightning import Callback, LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
@@ -33,6 +36,17 @@ List the rest with --model.help mutoscope.SVGANModule and --data.help mutoscope.
 class _Parser(Parser, LightningArgumentParser): ...
 
 
+def _require_values(class_path: str, arguments: Namespace, within: str) -> None:
+    """jsonargparse lets an empty value through for an option of any type."""
+    parameters = inspect.signature(resolve_name(class_path).__init__).parameters
+    for name, value in vars(arguments).items():
+        if isinstance(value, Namespace) and "init_args" in value:
+            _require_values(value.class_path, value.init_args, f"{within}.{name}")
+        elif value is None and (parameter := parameters.get(name)):
+            if parameter.default is not None and type(None) not in get_args(parameter.annotation):
+                raise UserError(f"--{within}.{name} is empty. Give it a value, or leave it out.")
+
+
 def _expand_configs(arguments: list[str]) -> list[str]:
     """Replace each `-c NAME` by its settings. A run's own config also names that run, wherever it now lies."""
     words = iter(
@@ -56,7 +70,8 @@ class Experiment(LightningCLI):
     def __init__(self, command: str, arguments: list[str]) -> None:
         self.arguments = _expand_configs(arguments)
         if not any(word.startswith(("--config=", "--model", "--data.help", "-h", "--help")) for word in self.arguments):
-            raise UserError(f"Name a preset or a config, as in: mutoscope {command} -c svgan/quick --data.root DIR")
+            example = "runs/001/config.yaml" if command in ("validate", "test") else "svgan/quick --data.root DIR"
+            raise UserError(f"Name a config with -c, as in: mutoscope {command} -c {example}")
         super().__init__(
             LightningModule,
             LightningDataModule,
@@ -86,7 +101,14 @@ class Experiment(LightningCLI):
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         self.config = parser.parse_args(self.arguments)
-        require_at_least(1, save_every=self.config.save_every)
+        require_at_least(1, save_every=self.config.save_every or 0)
+        _require_values("lightning.Trainer", self.config.trainer, "trainer")
+        for section in ("model", "data"):
+            if not self.config[section]:
+                raise UserError(f"The config names no {section}. Begin it with a line such as `extends: svgan/quick`.")
+            _require_values(
+                self.config[section].class_path, self.config[section].get("init_args", Namespace()), section
+            )
 
     def instantiate_classes(self) -> None:
         config, run = self.config.clone(), self.named_run

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from mutoscope.errors import UserError
+from mutoscope.run_folder import RunFolder
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel has the folder inside the package; a checkout has it at the top.
@@ -30,6 +31,8 @@ def locate(name: str, beside: Path = Path()) -> Path:
         return known[name]
     if path.is_file():
         return path
+    if RunFolder(path).exists():
+        return RunFolder(path).config
     near = get_close_matches(name, known, 1)
     remedy = f"Did you mean {near[0]}?" if near else "mutoscope presets lists them."
     raise UserError(f"{name} is neither a file nor a preset. {remedy}")
@@ -48,4 +51,13 @@ def read_layers(path: Path, above: tuple[Path, ...] = ()) -> list[dict[str, Any]
         raise UserError(f"{path} must hold settings under `model:`, `data:` or `trainer:`.")
     base = settings.pop("extends", None)
     below = [] if base is None else read_layers(locate(str(base), path.parent), (*above, path.resolve()))
-    return [*below, settings]
+    return [*below, _without_empty_sections(settings)]
+
+
+def _without_empty_sections(settings: dict[str, Any]) -> dict[str, Any]:
+    """YAML reads a heading whose lines are all commented out as null."""
+    return {
+        key: _without_empty_sections(value) if isinstance(value, dict) else value
+        for key, value in settings.items()
+        if value is not None or key not in ("model", "data", "trainer", "init_args")
+    }

@@ -66,7 +66,8 @@ class GenerationScoring(Callback):
             if trainer.is_global_zero:
                 console.print(f"Training without scores. {problem}")
         elif clip_format := _from_datamodule(trainer, "clip_format"):
-            self._network.require_frames(clip_format.frames)  # now, and not after hours of training
+            # Now, and not after hours of training.
+            self._network.require_frames(clip_format.frames, "Or train unscored: limit_val_batches 0." * fitting)
 
     def on_validation_epoch_start(self, trainer: Trainer, pl_module: Any) -> None:
         self._batches = []

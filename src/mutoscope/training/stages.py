@@ -41,6 +41,11 @@ class _Introduction(Callback):
         )
         console.print(f"{start}. If it stops, go on with: mutoscope fit -c {self.run.config}")
 
+    @rank_zero_only
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
+        if isinstance(exception, KeyboardInterrupt) and self.run.last.exists():
+            console.print(f"Interrupted. To go on from the last checkpoint: mutoscope fit -c {self.run.config}")
+
 
 def fit(experiment: Experiment) -> RunFolder | None:
     """Train, or go on training. Only the first process writes to the folder, and only it gets the run back."""
@@ -102,8 +107,9 @@ def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict
     report = getattr(experiment.datamodule, "report", None)
     result = {**figures, "steps": checkpoint["global_step"], "data": report and report.summary()}
     changes = run.changes(experiment.settings(), within="data")
-    other_data = [change for key, change in changes.items() if key not in AMOUNTS]
-    result["notes"] = result.get("notes", []) + [f"Other data, so not saved: {change}." for change in other_data]
-    if not other_data:
+    result["notes"] = [*result.get("notes", []), *changes.values()]
+    if changes.keys() <= AMOUNTS:
         run.write_json(f"{stage}.json", result)
+    else:
+        result["notes"].append(f"This is not the run's own data, so {stage}.json was not written.")
     return result
