@@ -42,9 +42,9 @@ def _require_values(class_path: str, arguments: Namespace, within: str) -> None:
     for name, value in vars(arguments).items():
         if isinstance(value, Namespace) and "init_args" in value:
             _require_values(value.class_path, value.init_args, f"{within}.{name}")
-        elif value is None and (parameter := parameters.get(name)):
-            if parameter.default is not None and type(None) not in get_args(parameter.annotation):
-                raise UserError(f"--{within}.{name} is empty. Give it a value, or leave it out.")
+        parameter = parameters.get(name) if value is None else None
+        if parameter and parameter.default is not None and type(None) not in get_args(parameter.annotation):
+            raise UserError(f"--{within}.{name} is empty. Give it a value, or leave it out.")
 
 
 def _expand_configs(arguments: list[str]) -> list[str]:
