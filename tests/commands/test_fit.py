@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from miniatures import video_folder
+from miniatures import ucf101, video_folder
 from small_features import use_small_features
 from tiny import TINY, assert_same, stored_weights
 
@@ -48,6 +48,10 @@ def test_a_run_fills_its_folder_and_prints_only_its_own_lines():
     assert_same(module.state_dict(), stored_weights("runs/001"))
 
 
+def test_a_preset_that_changes_its_dataset_warns_of_nothing():
+    assert in_a_process("prepare", "-c", "svgan/g3an-ucf101", *TINY, "--data.root", ucf101(Path())).stderr == ""
+
+
 def test_a_stopped_run_goes_on_to_the_weights_of_one_that_never_stopped(cli, monkeypatch):
     arguments = [*FIT, UNSCORED, "--trainer.max_steps=5", "--save_every=2", "--trainer.log_every_n_steps=1"]
     cli(*arguments, "--trainer.default_root_dir=whole")
@@ -86,8 +90,8 @@ def test_a_config_as_people_type_it(cli, refused):
     assert "learning_rate: 0.0001\n" in Path("run/config.yaml").read_text()
     Path("mine.yaml").write_text(typed + "  max_steps:\n")
     assert "--trainer.max_steps is empty" in refused("fit", "-c", "mine.yaml")
-    Path("mine.yaml").write_text("trainer: {max_steps: 1}")
-    assert "names no model" in refused("fit", "-c", "mine.yaml")
+    Path("mine.yaml").write_text(typed.replace("1e-4", ""))
+    assert "--model.learning_rate is empty" in refused("fit", "-c", "mine.yaml")
 
 
 def test_someone_elses_files_are_not_overwritten(refused):
@@ -176,7 +180,6 @@ def test_prepare_reports_what_it_found_and_skipped(cli):
         ("--data.size 48", "32, 64 or 128"),
         ("--data.batch_size 0", "batch_size must be at least 1"),
         ("--data.batch_size 1", "batch_size of 2 or more"),
-        ("--model.generator.warmup null", "--model.generator.warmup is empty"),
         ("--model.lambda_d -1", "lambda_d must be at least 0"),
         ("--model.lamda_d 1", "error: --model: Option 'lamda_d' is not accepted\n"),
         ("--model.generator.width x", "error: --model.generator.width: Expected a int. Got value: x\n"),

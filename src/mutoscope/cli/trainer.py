@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 import warnings
 from dataclasses import asdict
@@ -17,8 +18,9 @@ from mutoscope.training import stages
 from mutoscope.training.experiment import Experiment
 
 
-def _quieten_lightning() -> None:
-    """Its tips, and its guesses at mistakes, are about choices that mutoscope has made on purpose."""
+def _quieten_libraries() -> None:
+    """Their tips, and their guesses at mistakes, are about choices that mutoscope has made on purpose."""
+    os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")  # they concern version 5, which is ruled out
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
@@ -43,7 +45,7 @@ def _prepare(experiment: Experiment) -> None:
 
 
 def main(command: str, arguments: list[str]) -> None:
-    _quieten_lightning()
+    _quieten_libraries()
     try:
         experiment = Experiment(command, arguments)
         if command == "fit":

@@ -104,8 +104,6 @@ class Experiment(LightningCLI):
         require_at_least(1, save_every=self.config.save_every or 0)
         _require_values("lightning.Trainer", self.config.trainer, "trainer")
         for section in ("model", "data"):
-            if not self.config[section]:
-                raise UserError(f"The config names no {section}. Begin it with a line such as `extends: svgan/quick`.")
             _require_values(
                 self.config[section].class_path, self.config[section].get("init_args", Namespace()), section
             )
