@@ -33,3 +33,9 @@ def require_empty(folder: Path) -> None:
     """Refuse to write among other files: they might be lost, or be taken for ours."""
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} is not empty. Give --out a new folder.")
+
+
+def output_suffix(out: str | Path) -> str:
+    """The ending of the file that `out` names, in lower case; none if it names a folder."""
+    path = Path(out).expanduser()
+    return "" if path.is_dir() or str(out).endswith("/") else path.suffix.lower()

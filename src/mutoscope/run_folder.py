@@ -88,6 +88,9 @@ class RunFolder:
     def exists(self) -> bool:
         return self.config.is_file() and self.config.read_bytes().startswith(HEADER.strip().encode())
 
+    def has_begun(self) -> bool:
+        return self.exists() and self.last.exists()
+
     def chosen_checkpoint(self) -> Path:
         for checkpoint in (self.best, self.last):
             if checkpoint.is_file():

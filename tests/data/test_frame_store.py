@@ -11,7 +11,7 @@ import pytest
 from miniatures import encode, frame_folder, noise_frames, numbered_frames, strip, video_folder
 
 from mutoscope.data import FrameStore, open_videos
-from mutoscope.data.store import Skipped
+from mutoscope.data.caching import Skipped
 from mutoscope.errors import UserError
 from mutoscope.media import UnreadableVideo, find_videos, fit_frame, iter_frames
 

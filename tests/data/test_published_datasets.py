@@ -6,8 +6,8 @@ import pytest
 from jsonargparse import ArgumentParser
 
 from mutoscope.data import ClipDataModule, MUGDataModule, UCF101DataModule, UvANEMODataModule, WeizmannDataModule
+from mutoscope.data.caching import Skipped
 from mutoscope.data.faces import find_face
-from mutoscope.data.store import Skipped
 from mutoscope.errors import UserError
 
 # Each dataset's folder among the miniatures, and its records' labels and groups.

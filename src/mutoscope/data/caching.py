@@ -3,9 +3,10 @@
 import hashlib
 import os
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -18,6 +19,18 @@ from mutoscope.media import UnreadableVideo, source_files
 
 Source = TypeVar("Source")
 Outcome = TypeVar("Outcome")
+Place = TypeVar("Place")
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A video that is left out, and why."""
+
+    path: Path
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
 
 
 def usable_cores() -> int:
@@ -41,6 +54,30 @@ def entry_name(path: Path, files: Iterable[Path] | None = None) -> str:
     except OSError as error:
         raise UnreadableVideo(path, error.strerror or str(error), transient=True) from error
     return name_for((str(path.resolve()), [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]))
+
+
+def look_up_or_make(
+    paths: Sequence[Path],
+    place_of: Callable[[Path], Place],
+    look_up: Callable[[Path, Place], Outcome | None],
+    make_all: Callable[[dict[Path, Place]], list[Outcome]],
+) -> list[Outcome | Skipped]:
+    """Each video's outcome, in order. Those that the cache lacks are made together."""
+    outcomes: dict[Path, Outcome | Skipped] = {}
+    missing = {}
+    for path in paths:
+        try:
+            place = place_of(path)
+        except UnreadableVideo as error:
+            outcomes[path] = Skipped(path, error.cause)
+            continue
+        if known := look_up(path, place):
+            outcomes[path] = known
+        else:
+            missing[path] = place
+    if missing:
+        outcomes.update(zip(missing, make_all(missing), strict=True))
+    return [outcomes[path] for path in paths]
 
 
 def open_entry(entry: Path) -> BinaryIO:

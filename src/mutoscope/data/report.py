@@ -9,8 +9,9 @@ from rich.filesize import decimal
 
 from mutoscope.batches import Crop
 from mutoscope.console import console
+from mutoscope.data.caching import Skipped
 from mutoscope.data.clips import count_offsets, span
-from mutoscope.data.store import FrameStore, Skipped
+from mutoscope.data.store import FrameStore
 from mutoscope.errors import UserError
 
 MOST_LINES = 10

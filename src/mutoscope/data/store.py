@@ -8,31 +8,19 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from mutoscope.batches import Crop
-from mutoscope.data.caching import entry_name, fill, open_entry, usable_cores
+from mutoscope.data.caching import Skipped, entry_name, fill, look_up_or_make, open_entry, usable_cores
 from mutoscope.data.faces import find_face
 from mutoscope.files import cache_root, replacing
 from mutoscope.media import UnreadableVideo, fit_frame, iter_frames
 
 # Raise this whenever the same file would give other pixels, or another verdict.
 FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Skipped:
-    """A video that is left out, and why."""
-
-    path: Path
-    cause: str
-
-    def __str__(self) -> str:
-        return f"{self.path}: {self.cause}"
 
 
 class Cached(NamedTuple):
@@ -68,7 +56,7 @@ class FrameStore:
         self.crop = crop
         self.folder = cache_root().absolute() / "frames" / f"{width}x{height}-{crop}-v{FORMAT_VERSION}"
 
-        outcomes = self._fetch(paths)
+        outcomes = look_up_or_make(paths, lambda path: entry_name(path) + ".rgb", self._look_up, self._decode_all)
         stored = [outcome for outcome in outcomes if isinstance(outcome, Cached)]
         usable = [video for video in stored if video.length >= shortest]
 
@@ -85,23 +73,6 @@ class FrameStore:
         shape = (int(self.lengths[video]), *self.frame_shape)
         with open_entry(self.folder / self.entries[video]) as file:
             return np.asarray(np.memmap(file, np.uint8, "r", shape=shape))[frames]
-
-    def _fetch(self, paths: Sequence[Path]) -> list[Cached | Skipped]:
-        outcomes: dict[Path, Cached | Skipped] = {}
-        missing = {}
-        for path in paths:
-            try:
-                entry = entry_name(path) + ".rgb"
-            except UnreadableVideo as error:
-                outcomes[path] = Skipped(path, error.cause)
-                continue
-            if known := self._look_up(path, entry):
-                outcomes[path] = known
-            else:
-                missing[path] = entry
-        if missing:
-            outcomes.update(zip(missing, self._decode_all(missing), strict=True))
-        return [outcomes[path] for path in paths]
 
     def _look_up(self, path: Path, entry: str) -> Cached | Skipped | None:
         with suppress(FileNotFoundError, NotADirectoryError):

@@ -12,7 +12,7 @@ from mutoscope.batches import Task, to_unit
 from mutoscope.console import track
 from mutoscope.devices import true_float32
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.files import require_empty
+from mutoscope.files import output_suffix, require_empty
 from mutoscope.media import write_video
 from mutoscope.media.containers import USUAL_FPS, read_header
 from mutoscope.media.finding import VIDEO_SUFFIXES
@@ -61,7 +61,7 @@ def write_flows(
     """The suffix of `out` decides: a `.flo` file or a picture for one pair, and a video or a folder for many."""
     path, flows = Path(out).expanduser(), (predict(network, views, task) for views in _views(one, other, task))
     require_at_least(1e-3, scale=1 if scale is None else scale)
-    suffix = "" if path.is_dir() or out.endswith("/") else path.suffix.lower()
+    suffix = output_suffix(out)
     if suffix not in {"", ".flo", *IMAGE_SUFFIXES, *ENCODINGS}:
         raise UserError(
             f"Can't write {path}. Give --out a .flo or .png for a pair; a .mp4, .gif or folder for a video."

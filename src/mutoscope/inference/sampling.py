@@ -13,9 +13,10 @@ from torch import Tensor
 
 from mutoscope.console import track
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.files import require_empty
+from mutoscope.files import output_suffix, require_empty
 from mutoscope.media import write_video
 from mutoscope.nets.generator import Latents, VideoGenerator, seeded_latents, stream
+from mutoscope.transforms.draws import each
 from mutoscope.viz.sheets import FPS, as_frames, grid
 
 Mode = Literal["random", "grid", "appearance", "motion"]
@@ -30,7 +31,7 @@ def _runs_of(length: int, ids: range) -> list[range]:
 
 def _between(start: Tensor, end: Tensor, share: Tensor) -> Tensor:
     """Along an arc, so that a mix of two standard normal codes is standard normal too. A line would shrink it."""
-    angle = share.to(start).view(-1, *[1] * (start.ndim - 1)) * math.pi / 2
+    angle = each(share.to(start), start) * math.pi / 2
     return angle.cos() * start + angle.sin() * end
 
 
@@ -70,7 +71,7 @@ class Sampling:
     def write(self, out: str | Path, fps: float | None = None) -> Path:
         """A grid if `out` names a video file, and otherwise a folder of lossless clips."""
         path, fps = Path(out).expanduser(), FPS if fps is None else fps
-        if path.suffix and not path.is_dir() and not str(out).endswith("/"):
+        if output_suffix(out):
             write_video(path, track(self._pages(), "Sampling", self.frames * math.ceil(self.count / PAGE_SIDE**2)), fps)
             return path
         require_empty(path)

@@ -9,7 +9,7 @@ from pathlib import Path
 from natsort import natsort_keygen
 
 from mutoscope.errors import UserError
-from mutoscope.media.images import IMAGE_SUFFIXES, holds_video
+from mutoscope.media.images import holds_video, is_image
 from mutoscope.media.unreadable import UnreadableVideo
 
 VIDEO_SUFFIXES = frozenset(
@@ -72,13 +72,17 @@ def _is_run(folder: Path) -> bool:
     return os.path.isfile(folder / "config.yaml") and os.path.isdir(folder / "checkpoints")  # noqa: PTH112, PTH113
 
 
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
 def _listing(folder: Path) -> tuple[list[Path], list[Path]]:
     """The visible folders and files."""
     folders: list[Path] = []
     files: list[Path] = []
     with os.scandir(folder) as entries:
         for entry in entries:
-            if not entry.name.startswith(".") and entry.name != "__MACOSX":
+            if not is_hidden(entry.name):
                 # `isdir` is false for a link that leads nowhere, where `is_dir` may raise.
                 is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
                 (folders if is_folder else files).append(folder / entry.name)
@@ -91,7 +95,7 @@ def _classify(files: list[Path]) -> tuple[list[Path], list[list[Path]]]:
     thumbnail_stems = {name for video in videos for name in (video.stem, video.name)}
     named_alike = defaultdict(list)
     for file in files:
-        if file.suffix.lower() in IMAGE_SUFFIXES and file.stem not in thumbnail_stems:
+        if is_image(file) and file.stem not in thumbnail_stems:
             named_alike[NUMBER.sub("0", file.stem)].append(file)
 
     strips, sequences = [], []

@@ -57,6 +57,15 @@ def _is_animated(image: Image.Image) -> bool:
     return image.format in ("PNG", "WEBP") and getattr(image, "is_animated", False)
 
 
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def read_picture(path: Path) -> np.ndarray:
+    with _opened(path) as image:
+        return _pixels(image)
+
+
 def holds_video(path: Path) -> bool:
     """Whether an image's header shows it to be a strip or an animation."""
     try:
@@ -86,8 +95,7 @@ def frames_of_files(files: list[Path]) -> Iterator[np.ndarray]:
     shape = None
     for file in files:
         try:
-            with _opened(file) as image:
-                frame = _pixels(image)
+            frame = read_picture(file)
         except UnreadableVideo as error:
             raise UnreadableVideo(file.parent, f"{file.name}: {error.cause}") from error
         shape = shape or frame.shape

@@ -8,7 +8,7 @@ from PIL import Image
 
 from mutoscope.files import replacing
 from mutoscope.media.finding import VIDEO_SUFFIXES
-from mutoscope.media.images import IMAGE_SUFFIXES, _opened, _pixels, holds_video
+from mutoscope.media.images import IMAGE_SUFFIXES, holds_video, is_image, read_picture
 from mutoscope.media.reading import iter_frames
 
 
@@ -19,14 +19,9 @@ def find_footage(root: Path) -> list[Path]:
     return sorted(path for path in paths if path.suffix.lower() in suffixes and not path.name.startswith("."))
 
 
-def read_picture(path: Path) -> np.ndarray:
-    with _opened(path) as image:
-        return _pixels(image)
-
-
 def frames_or_picture(path: Path) -> Iterator[np.ndarray]:
     """A video's frames, or a plain image as one frame."""
-    is_picture = path.suffix.lower() in IMAGE_SUFFIXES and not holds_video(path)
+    is_picture = is_image(path) and not holds_video(path)
     return iter([read_picture(path)]) if is_picture else iter_frames(path)
 
 

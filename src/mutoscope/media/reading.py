@@ -8,7 +8,7 @@ import numpy as np
 
 from mutoscope.media.decoding import frames_of_file
 from mutoscope.media.finding import source_files
-from mutoscope.media.images import IMAGE_SUFFIXES, frames_of_files, frames_of_image
+from mutoscope.media.images import frames_of_files, frames_of_image, is_image
 from mutoscope.media.unreadable import UnreadableVideo
 
 
@@ -26,7 +26,7 @@ def iter_frames(path: str | Path, threads: int = 0) -> Iterator[np.ndarray]:
     try:
         if path.is_dir():
             yield from frames_of_files(source_files(path))
-        elif path.suffix.lower() in IMAGE_SUFFIXES:
+        elif is_image(path):
             yield from frames_of_image(path)
         else:
             yield from frames_of_file(path, threads)

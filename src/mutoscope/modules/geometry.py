@@ -70,11 +70,8 @@ class GeometryPretrainModule(StepModule):
         for name in old:
             self.network.decoders[name].requires_grad_(distillation > 0)
         self.teacher = self.network.with_tasks(old).requires_grad_(False).eval() if old and distillation else None
-        self.distillation, self.distance, self.old_distance = (
-            distillation,
-            DISTANCES[loss],
-            DISTANCES[distillation_loss],
-        )
+        self.distillation = distillation
+        self.distance, self.old_distance = DISTANCES[loss], DISTANCES[distillation_loss]
         names = [f"{task}_epe{baseline}" for task in self.scored_tasks for baseline in ("", "_if_still")]
         self.errors = cast(dict[str, EndPointError], nn.ModuleDict({name: EndPointError() for name in names}))
 

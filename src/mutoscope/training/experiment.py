@@ -110,7 +110,7 @@ class Experiment(LightningCLI):
 
     def instantiate_classes(self) -> None:
         config, run = self.config.clone(), self.named_run
-        if config.get("model.init_args.init_from") and run and run.exists() and run.last.exists():
+        if config.get("model.init_args.init_from") and run and run.has_begun():
             # A run that has begun needs only the shape of what it started from, which may be gone by now.
             run.require_same(self.settings(), within="model")
             config["model.init_args.init_from"] = str(run.last)

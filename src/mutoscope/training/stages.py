@@ -57,7 +57,7 @@ def fit(experiment: Experiment) -> RunFolder | None:
 
 def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
     config, settings = experiment.config, experiment.settings()
-    done = read_checkpoint(run.last)["global_step"] if run.exists() and run.last.exists() else 0
+    done = read_checkpoint(run.last)["global_step"] if run.has_begun() else 0
     if 0 <= config.trainer.max_steps < max(done, 1):
         raise UserError(f"--trainer.max_steps must be at least {max(done, 1)}, with {done} steps done already.")
     callbacks: list[Callback] = [_Introduction(run), RunRecorder(run, config.save_every)]
@@ -90,7 +90,8 @@ def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict
     run = experiment.named_run
     if run is None or not run.exists():
         raise UserError(f"Name the run to score, as in: mutoscope {stage} -c runs/001/config.yaml")
-    run.require_same(experiment.settings(), within="model")
+    settings = experiment.settings()
+    run.require_same(settings, within="model")
     checkpoint = read_checkpoint(run.chosen_checkpoint())
     experiment.model.load_state_dict(checkpoint["state_dict"])
 
@@ -106,7 +107,7 @@ def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict
     figures = scoring.result or {name.partition("/")[2]: value for name, value in logged.items()}
     report = getattr(experiment.datamodule, "report", None)
     result = {**figures, "steps": checkpoint["global_step"], "data": report and report.summary()}
-    changes = run.changes(experiment.settings(), within="data")
+    changes = run.changes(settings, within="data")
     result["notes"] = [*result.get("notes", []), *changes.values()]
     if changes.keys() <= AMOUNTS:
         run.write_json(f"{stage}.json", result)

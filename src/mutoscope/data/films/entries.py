@@ -12,13 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mutoscope.data.caching import entry_name, fill, usable_cores
+from mutoscope.data.caching import Skipped, entry_name, fill, look_up_or_make, usable_cores
 from mutoscope.data.films.disparity import Drop, estimate
 from mutoscope.data.films.finding import Film
 from mutoscope.data.films.records import PairPlace, encode_pair
 from mutoscope.data.films.report import FilmReport
 from mutoscope.data.films.sampling import Samples, Settings, sample
-from mutoscope.data.store import Skipped
 from mutoscope.files import cache_root, replacing
 from mutoscope.media import UnreadableVideo
 
@@ -48,34 +47,27 @@ def cache_folder(settings: Settings) -> Path:
 
 def fetch(films: Sequence[Film], settings: Settings) -> list[Entry | Skipped]:
     """Each film's entry, made now if the cache lacks it, or why it has none."""
-    folder = cache_folder(settings)
-    outcomes: dict[Path, Entry | Skipped] = {}
-    missing = []
-    for film in films:
-        try:
-            file = folder / f"{entry_name(film.path, list(chain.from_iterable(film.eyes)))}.pairs"
-        except UnreadableVideo as error:
-            outcomes[film.path] = Skipped(film.path, error.cause)
-            continue
-        if known := _look_up(film, file):
-            outcomes[film.path] = known
-        else:
-            missing.append((film, file))
-    if missing:
-        outcomes.update(zip((film.path for film, _ in missing), _make_all(missing, settings), strict=True))
-    return [outcomes[film.path] for film in films]
+    folder, by_path = cache_folder(settings), {film.path: film for film in films}
+
+    def file_of(path: Path) -> Path:
+        return folder / f"{entry_name(path, list(chain.from_iterable(by_path[path].eyes)))}.pairs"
+
+    def make_all(missing: dict[Path, Path]) -> list[Entry | Skipped]:
+        return _make_all([(by_path[path], file) for path, file in missing.items()], settings)
+
+    return look_up_or_make([film.path for film in films], file_of, _look_up, make_all)
 
 
-def _look_up(film: Film, file: Path) -> Entry | Skipped | None:
+def _look_up(path: Path, file: Path) -> Entry | Skipped | None:
     try:
         index = json.loads(file.with_suffix(".json").read_bytes())
         if "refused" in index:
-            return Skipped(film.path, index["refused"])
+            return Skipped(path, index["refused"])
         if file.stat().st_size != index["bytes"]:  # a power cut can leave a renamed file short
             return None
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
-    report = FilmReport(**index["report"] | {"path": film.path})
+    report = FilmReport(**index["report"] | {"path": path})
     examples = {cause: PairPlace(*record) for cause, record in index["examples"].items()}
     return Entry(file, report, [PairPlace(*record) for record in index["kept"]], examples)
 
@@ -86,7 +78,7 @@ def _make_all(missing: list[tuple[Film, Path]], settings: Settings) -> list[Entr
 
     def make(job: tuple[Film, Path], stop: threading.Event) -> Entry | Skipped:
         film, file = job
-        if known := _look_up(film, file):  # whoever held the lock before has done it
+        if known := _look_up(film.path, file):  # whoever held the lock before has done it
             return known
         try:
             report, samples = sample(film, settings, threads=cores // at_once)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mutoscope.data.store import Skipped
+from mutoscope.data.caching import Skipped
 from mutoscope.media import find_videos
-from mutoscope.media.finding import VIDEO_SUFFIXES, natural_key
-from mutoscope.media.images import IMAGE_SUFFIXES
+from mutoscope.media.finding import VIDEO_SUFFIXES, is_hidden, natural_key
+from mutoscope.media.images import is_image
 
 EYE_IN_NAME = re.compile(r"(?<![a-z])(left|right|l|r)(?![a-z])")
 
@@ -20,10 +20,6 @@ class Film(NamedTuple):
     """The film, its left video, or the folder of its left images."""
     eyes: tuple[tuple[Path, Path], ...] = ()
     """Left and right files: two videos, or any number of images. Empty if each frame holds both views."""
-
-
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
 
 
 def find_films(root: Path) -> tuple[list[Film], list[Skipped]]:
@@ -52,8 +48,8 @@ def _walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(folder for folder in folders if not folder.startswith(".") and folder != "__MACOSX")
-        yield Path(name), folders, [file for file in files if not file.startswith(".")]
+        folders[:] = sorted(folder for folder in folders if not is_hidden(folder))
+        yield Path(name), folders, [file for file in files if not is_hidden(file)]
 
 
 def _eye_folders(root: Path) -> Iterator[tuple[Path, Path]]:

@@ -8,7 +8,7 @@ import numpy as np
 from lightning.pytorch.utilities import rank_zero_only
 
 from mutoscope.console import console
-from mutoscope.data.caching import name_for, writing_to
+from mutoscope.data.caching import Skipped, name_for, writing_to
 from mutoscope.data.films.contact_sheet import write_contact_sheet
 from mutoscope.data.films.disparity import Drop
 from mutoscope.data.films.entries import Entry, cache_folder, fetch
@@ -19,9 +19,9 @@ from mutoscope.data.films.records import PairPlace, read_pair
 from mutoscope.data.films.report import FilmsReport, by_cause
 from mutoscope.data.films.sampling import Settings
 from mutoscope.data.report import listed
-from mutoscope.data.store import Skipped
 from mutoscope.errors import UserError, require_at_least
 
+SECONDS_APART = 10.0
 WHAT_FILMS_ARE = (
     "Name a folder of 3D films, side by side or top and bottom, "
     "or one with `left` and `right` folders of matching videos or images."
@@ -52,7 +52,7 @@ class FilmPairs:
         return read_pair(self._files[self.films[index]], PairPlace(*self._records[index].tolist()))
 
 
-def open_films(root: Path, layout: Layout = "auto", every: float = 10.0, height: int = 384) -> FilmPairs:
+def open_films(root: Path, layout: Layout = "auto", every: float = SECONDS_APART, height: int = 384) -> FilmPairs:
     """Open the films' pairs, making those that the cache lacks, and name what was refused or assumed.
 
     Args:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
+from mutoscope.data.caching import Skipped
 from mutoscope.data.report import counted
-from mutoscope.data.store import Skipped
 
 SOURCES = {
     "option": "from the option",

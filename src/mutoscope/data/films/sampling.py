@@ -8,13 +8,13 @@ import numpy as np
 
 from mutoscope.data.films.detection import detect
 from mutoscope.data.films.disparity import Drop
-from mutoscope.data.films.finding import Film, is_image
+from mutoscope.data.films.finding import Film
 from mutoscope.data.films.layouts import Layout, Views, crop, find_pictures, restore, split
 from mutoscope.data.films.report import FilmReport
 from mutoscope.media import UnreadableVideo, source_files
 from mutoscope.media.containers import Header, frames_near, read_header
 from mutoscope.media.decoding import frames_of_file
-from mutoscope.media.images import frames_of_files, holds_video
+from mutoscope.media.images import frames_of_files, holds_video, is_image
 
 PROBES = 9
 FEWEST_SAMPLES = 8

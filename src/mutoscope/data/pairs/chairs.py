@@ -9,7 +9,7 @@ import numpy as np
 from mutoscope.data.pairs.sources import Size, SourceReport, StoredPairs
 from mutoscope.errors import UserError
 from mutoscope.media.flow_files import read_flow
-from mutoscope.media.pictures import read_picture
+from mutoscope.media.images import read_picture
 
 PUBLISHED = 22_872
 HOME = "https://lmb.informatik.uni-freiburg.de/resources/datasets/FlyingChairs.en.html"

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from mutoscope.batches import Pairs, Task
 from mutoscope.data.base import StepDataModule, optional_folder
-from mutoscope.data.films import Layout, open_films
+from mutoscope.data.films import SECONDS_APART, Layout, open_films
 from mutoscope.data.loaders import TrainingLoader
 from mutoscope.data.pairs.chairs import open_chairs
 from mutoscope.data.pairs.loaders import HeldOutLoader, PairsByStep, Travelling
@@ -68,6 +69,7 @@ class PairDataModule(StepDataModule):
         self.trained_tasks: Sequence[Task] = [self.own_task]
         self.scored_tasks: Sequence[Task] = [self.own_task]
         self._opened: dict[Task, PairSource] = {}
+        self._textures: dict[Path | None, Tensor] = {}
 
     def open(self, task: Task) -> PairSource:
         """One task's pairs. Called once for each task that is needed."""
@@ -114,7 +116,9 @@ class PairDataModule(StepDataModule):
         return {task: self._opened[task] for task in tasks}
 
     def _rendered(self, task: Task, footage: Path | None = None) -> RenderedPairs:
-        textures = procedural_textures() if footage is None else own_textures(footage)
+        if footage not in self._textures:  # both tasks may be rendered
+            self._textures[footage] = procedural_textures() if footage is None else own_textures(footage)
+        textures = self._textures[footage]
         painted = "procedural textures" if footage is None else f"{len(textures)} textures from {footage}"
         report = SourceReport(f"Rendered {task} pairs of {self.size[0]}×{self.size[1]}, with {painted}")
         return RenderedPairs(textures, self.size, self.motion, task == "disparity", report)
@@ -141,7 +145,7 @@ class FlyingChairsDataModule(PairDataModule):
         root: str | Path | None = None,
         films: str | Path | None = None,
         layout: Layout = "auto",
-        every: float = 10.0,
+        every: float = SECONDS_APART,
         score_all: bool = False,
         size: int | tuple[int, int] = PUBLISHED_SIZE,
         batch_size: int = 8,
@@ -182,7 +186,7 @@ class StereoFilmsDataModule(PairDataModule):
         self,
         root: str | Path | None = None,
         layout: Layout = "auto",
-        every: float = 10.0,
+        every: float = SECONDS_APART,
         chairs: str | Path | None = None,
         size: int | tuple[int, int] = PUBLISHED_SIZE,
         batch_size: int = 8,
