@@ -9,7 +9,8 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from mutoscope.media.decoding import PACKING_ASPECTS, Display, decode, open_stream
+from mutoscope.media.decoding import PACKING_ASPECTS, Display, declared_fps, decode, open_stream
+from mutoscope.media.timing import USUAL_FPS as USUAL_FPS
 from mutoscope.media.unreadable import UnreadableVideo, require_within_limit
 
 Packing = Literal["sbs", "tab"]
@@ -17,7 +18,6 @@ Packing = Literal["sbs", "tab"]
 # FFmpeg's AVStereo3DType, which it fills from Matroska's StereoMode, MP4's st3d box and H.264's frame packing.
 PACKINGS: dict[int, Packing] = {1: "sbs", 2: "tab"}
 RIGHT_FIRST_FLAG = 1
-USUAL_FPS = 25.0
 SHORTEST_SEEK = 10.0  # seconds; key frames are seldom further apart
 
 
@@ -41,7 +41,7 @@ def read_header(path: Path) -> Header:
         assert isinstance(container, InputContainer)
         if (first := next(decode(stream, threads=1), None)) is None:
             raise UnreadableVideo(path, "none of its frames can be decoded")
-        fps = float(stream.average_rate or 0) or float(stream.guessed_rate or 0) or USUAL_FPS
+        fps = declared_fps(stream)
         if stream.duration and stream.time_base:
             seconds = stream.duration * float(stream.time_base)
         elif container.duration:
@@ -68,7 +68,7 @@ def frames_near(path: Path, times: list[float], packed: bool = False) -> list[np
         display = Display(frame, stream, packed)
         require_within_limit(path, display.width, display.height)
         first, start, now = display(frame), frame.time or 0.0, 0.0
-        interval = 1 / (float(stream.average_rate or 0) or USUAL_FPS)
+        interval = 1 / declared_fps(stream)
         with suppress(av.FFmpegError, StopIteration):  # reading from front to back will find any real fault
             for time in times:
                 if time - now > SHORTEST_SEEK and frame.time is not None and _seek(stream, start + time):

@@ -14,6 +14,7 @@ from av.video.reformatter import Colorspace, ColorTrc, VideoReformatter
 from av.video.stream import VideoStream
 
 from mutoscope.media.images import over_black
+from mutoscope.media.timing import USUAL_FPS, Timeline
 from mutoscope.media.truncation import declared_bytes
 from mutoscope.media.unreadable import MAX_PIXELS, UnreadableVideo, require_within_limit
 
@@ -23,13 +24,20 @@ HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)  # PQ, HLG
 PACKING_ASPECTS = (2.0, 0.5)
 
 
-def frames_of_file(path: Path, threads: int, step: int = 1, packed: bool = False) -> Iterator[np.ndarray]:
-    """Every `step`th frame as a player would show it, at the size of the first. `packed` is as for `Display`."""
+def frames_of_file(
+    path: Path,
+    threads: int,
+    step: int = 1,
+    packed: bool = False,
+    fps: float | None = None,
+    timeline: Timeline | None = None,
+) -> Iterator[np.ndarray]:
+    """Every `step`th frame at `fps` as a player would show it, at the size of the first. `packed` is `Display`'s."""
     count = 0
     with open_stream(path) as stream:
         display = None
         try:
-            for frame in decode(stream, threads):
+            for frame in (timeline or Timeline()).follow(stamped(stream, threads), 1 / declared_fps(stream), fps):
                 if display is None:
                     display = Display(frame, stream, packed)
                     require_within_limit(path, display.width, display.height)
@@ -40,6 +48,19 @@ def frames_of_file(path: Path, threads: int, step: int = 1, packed: bool = False
             raise _unreadable(path, error, count) from error
     if count == 0:
         raise UnreadableVideo(path, "none of its frames can be decoded")
+
+
+def stamped(stream: VideoStream, threads: int) -> Iterator[tuple[float | None, av.VideoFrame]]:
+    """Frames with their timestamps, in seconds."""
+    # An AVI stores no presentation times. With B-frames, those that FFmpeg makes up come out of order.
+    is_avi, unit = stream.container.format.name == "avi", float(stream.time_base or 0)
+    for frame in decode(stream, threads):
+        stamp = frame.dts if is_avi else frame.pts
+        yield None if stamp is None else stamp * unit, frame
+
+
+def declared_fps(stream: VideoStream) -> float:
+    return float(stream.average_rate or 0) or float(stream.guessed_rate or 0) or USUAL_FPS
 
 
 @contextmanager

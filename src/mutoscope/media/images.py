@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
+from mutoscope.media.timing import USUAL_FPS, Timeline
 from mutoscope.media.unreadable import UnreadableVideo, require_within_limit
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
@@ -75,11 +76,12 @@ def holds_video(path: Path) -> bool:
         return False
 
 
-def frames_of_image(path: Path) -> Iterator[np.ndarray]:
-    """The frames of a strip or an animation."""
+def frames_of_image(path: Path, fps: float | None, timeline: Timeline) -> Iterator[np.ndarray]:
+    """The frames of a strip, or of an animation at `fps`."""
     with _opened(path) as image:
         if _is_animated(image):
-            yield from (_pixels(frame.copy()) for frame in ImageSequence.Iterator(image))
+            image.load()  # a WebP tells a frame's duration only then
+            yield from timeline.follow(_stamped(image), _duration(image), fps)
             return
         strip = _pixels(image)
     height, width, _ = strip.shape
@@ -88,6 +90,17 @@ def frames_of_image(path: Path) -> Iterator[np.ndarray]:
             path, f"it is one {width}×{height} image, not a strip of {SHORTEST_STRIP} or more square frames"
         )
     yield from np.split(strip, width // height, axis=1)
+
+
+def _stamped(animation: Image.Image) -> Iterator[tuple[float, np.ndarray]]:
+    now = 0.0
+    for frame in ImageSequence.Iterator(animation):
+        yield now, _pixels(frame.copy())
+        now += _duration(frame)
+
+
+def _duration(frame: Image.Image) -> float:
+    return frame.info.get("duration", 0) / 1000 or 1 / USUAL_FPS
 
 
 def frames_of_files(files: list[Path]) -> Iterator[np.ndarray]:
