@@ -16,6 +16,7 @@ COMMANDS = {
     "test": ("trainer", "Score a run for a report"),
     "presets": ("presets", "List the presets"),
     "prepare": ("trainer", "Decode a folder of videos into the cache, and report on it"),
+    "cache": ("cache", "List the cache, or empty it"),
     "sample": ("sample", "Write generated clips as a GIF, an MP4 or lossless files"),
     "score": ("score", "FVD and IS of generated videos against real ones"),
     "flow": ("flow", "Optical flow or disparity for two images or a video"),

@@ -2,17 +2,20 @@
 
 import hashlib
 import os
+import shutil
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import islice, repeat
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
+from rich.filesize import decimal
 
+from mutoscope.cache_folders import lock_of, mark_as_ours
 from mutoscope.console import console, track
 from mutoscope.errors import UserError
 from mutoscope.media import UnreadableVideo, source_files
@@ -20,6 +23,10 @@ from mutoscope.media import UnreadableVideo, source_files
 Source = TypeVar("Source")
 Outcome = TypeVar("Outcome")
 Place = TypeVar("Place")
+
+SOURCES_SAMPLED = 32
+AMPLE = 4  # times a sample's estimate
+REMEDY = "Make room there, as with mutoscope cache --clear, or set MUTOSCOPE_CACHE to another folder."
 
 
 @dataclass(frozen=True)
@@ -92,21 +99,38 @@ def writing_to(folder: Path) -> Iterator[None]:
     """Hold a cache folder's lock. A fault of the disk leaves the block as a `UserError`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".lock")
+        lock = lock_of(folder)
         try:
             held = lock.acquire(blocking=False)
         except Timeout:
             console.print(f"Waiting for another process, which is filling {folder}")
             held = lock.acquire()
         with held:
+            mark_as_ours(folder)
             for left_by_a_kill in folder.glob(".*.partial.*"):
                 left_by_a_kill.unlink()
             yield
     except OSError as error:
+        raise UserError(f"Can't write the cache in {folder}: {error.strerror}. {REMEDY}") from error
+
+
+def _require_room(folder: Path, sources: Collection[Source], size_of: Callable[[Source], float]) -> None:
+    """A sample can show that there is room. To refuse takes every source, as one long video may mislead."""
+
+    def size(source: Source) -> float:
+        try:
+            return size_of(source)
+        except (UnreadableVideo, OSError):  # it will be skipped
+            return 0
+
+    free = shutil.disk_usage(folder).free
+    sample = list(map(size, islice(sources, 0, None, len(sources) // SOURCES_SAMPLED + 1)))
+    if AMPLE * sum(sample) * len(sources) <= free * len(sample):
+        return
+    if (needed := sum(map(size, track(sources, "Measuring")))) > free:
         raise UserError(
-            f"Can't write the cache in {folder}: {error.strerror}. "
-            "Make room there, or set MUTOSCOPE_CACHE to another folder."
-        ) from error
+            f"The cache in {folder} needs about {decimal(int(needed))} more, and {decimal(free)} is free. {REMEDY}"
+        )
 
 
 def fill(
@@ -115,11 +139,22 @@ def fill(
     sources: Collection[Source],
     description: str,
     threads: int,
+    size_of: Callable[[Source], float] = lambda _: 0,
 ) -> list[Outcome]:
-    """Call `make_entry` for each source, under the folder's lock. It should give up once its event is set."""
+    """Make an entry for each source, under the folder's lock, if there is room for them all.
+
+    Args:
+        folder: From `cache_folder`.
+        make_entry: It should give up once its event is set.
+        sources: What the entries are made from.
+        description: For the progress bar.
+        threads: How many entries are made at once.
+        size_of: About how many bytes a source's entry will take: none, if another process has made it meanwhile.
+    """
     stop = threading.Event()
     # Threads, as FFmpeg, Pillow and OpenCV release the GIL. Processes would need a `__main__` guard, or break CUDA.
     with writing_to(folder), ThreadPoolExecutor(threads) as pool:
+        _require_room(folder, sources, size_of)
         try:
             return list(track(pool.map(make_entry, sources, repeat(stop)), description, len(sources)))
         finally:  # so that Ctrl-C waits for no video to end
