@@ -87,7 +87,7 @@ def test_colours_follow_the_tags_or_else_the_size(tmp_path, height, tags, conver
 
 
 @pytest.mark.parametrize("transfer", ["smpte2084", "arib-std-b67"])
-def test_hdr_is_not_washed_out(tmp_path, transfer):
+def test_hdr_is_not_washed_out(tmp_path, monkeypatch, transfer):
     # A Rec. 709 red in BT.2020's primaries, at a moderate level, coded as ITU-R BT.2100 says.
     light = np.array([0.6274, 0.0691, 0.0164])
     if transfer == "smpte2084":
@@ -102,6 +102,8 @@ def test_hdr_is_not_washed_out(tmp_path, transfer):
     assert coded[0, 0, 0, 1] / coded[0, 0, 0, 0] > 0.3
     assert red > 120
     assert max(green, blue) / red < 0.3
+    monkeypatch.delattr("mutoscope.media.hdr._graph")  # a second video doesn't wait for the colour table again
+    assert read_video(path)[0, 8, 8].tolist() == [red, green, blue]
 
 
 @pytest.mark.parametrize("mirrored", [False, True])

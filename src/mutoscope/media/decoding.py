@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.filter import Graph
 from av.stream import Disposition
 from av.video.reformatter import Colorspace, ColorTrc, VideoReformatter
 from av.video.stream import VideoStream
 
+from mutoscope.media.hdr import tone_mapped
 from mutoscope.media.images import over_black
 from mutoscope.media.timing import USUAL_FPS, Timeline
 from mutoscope.media.truncation import declared_bytes
@@ -131,7 +130,7 @@ class Display:
         # Players take untagged HD for BT.709, and FFmpeg's own default is BT.601.
         is_hd = first.width >= 1280 or first.height > 576
         self.colourspace = Colorspace.ITU709 if first.colorspace == UNSPECIFIED_COLOURSPACE and is_hd else None
-        self.tone_mapper = _tone_mapper(first) if first.color_trc in HDR_TRANSFERS else None
+        self.is_hdr = first.color_trc in HDR_TRANSFERS
         # The fourth byte of a 32-bit AVI is padding, and often zero.
         has_alpha = any(part.is_alpha for part in first.format.components) and stream.container.format.name != "avi"
         self.format = "rgba" if has_alpha else "rgb24"
@@ -144,9 +143,8 @@ class Display:
         self.steps = [-1 if scale < 0 else 1 for scale in ((b, c) if self.transposed else (d, a))]
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
-        if self.tone_mapper:
-            self.tone_mapper.vpush(frame)
-            frame = self.tone_mapper.vpull()
+        if self.is_hdr:
+            frame = tone_mapped(frame)
         pixels = self.reformatter.reformat(
             frame, self.width, self.height, self.format, src_colorspace=self.colourspace, threads=1
         ).to_ndarray()
@@ -155,15 +153,3 @@ class Display:
         if self.transposed:
             pixels = pixels.swapaxes(0, 1)
         return pixels[:: self.steps[0], :: self.steps[1]]
-
-
-def _tone_mapper(first: av.VideoFrame) -> Graph:
-    """HDR to SDR. Read as if it were SDR, HDR footage looks washed out."""
-    graph = Graph()
-    graph.link_nodes(
-        graph.add_buffer(width=first.width, height=first.height, format=first.format, time_base=Fraction(1)),
-        graph.add("scale", "out_transfer=bt709:out_primaries=bt709:intent=perceptual"),
-        graph.add("format", "rgb24"),
-        graph.add("buffersink"),
-    ).configure()
-    return graph
