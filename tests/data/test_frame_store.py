@@ -5,15 +5,16 @@ import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from miniatures import encode, frame_folder, noise_frames, numbered_frames, strip, video_folder
 
 from mutoscope.data import FrameStore, open_videos
-from mutoscope.data.caching import Skipped
+from mutoscope.data.caching import Skipped, fill
 from mutoscope.errors import UserError
-from mutoscope.media import UnreadableVideo, find_videos, fit_frame, iter_frames
+from mutoscope.media import Reading, UnreadableVideo, find_videos, fit_frame, iter_frames
 
 
 @pytest.fixture
@@ -21,16 +22,16 @@ def decoded(monkeypatch):
     """The names of the videos that have been decoded."""
     names = []
 
-    def spy(path, threads):
+    def spy(path, *options):
         names.append(path.name)
-        return iter_frames(path, threads)
+        return iter_frames(path, *options)
 
     monkeypatch.setattr("mutoscope.data.store.iter_frames", spy)
     return names
 
 
-def store_of(root, size=16, crop="centre"):
-    return FrameStore(find_videos(root), size, size, crop)
+def store_of(root, size=16, crop="centre", fps=None):
+    return FrameStore(find_videos(root), size, size, crop, reading=Reading(fps))
 
 
 @pytest.mark.parametrize("crop", ["centre", "stretch"])
@@ -44,7 +45,7 @@ def test_the_kind_of_source_makes_no_difference(tmp_path, crop):
     store = FrameStore(paths, 7, 11, crop)
     for video in range(3):
         np.testing.assert_array_equal(store.read(video), [fit_frame(frame, 7, 11, crop) for frame in frames])
-    assert store.cache_bytes == sum(file.stat().st_size for file in store.folder.glob("*.rgb")) == 3 * 8 * 7 * 11 * 3
+    assert store.cache_bytes == sum(file.stat().st_size for file in store.folder.glob("*.rgb"))
 
 
 def test_only_what_is_new_is_decoded(tmp_path, decoded):
@@ -56,7 +57,7 @@ def test_only_what_is_new_is_decoded(tmp_path, decoded):
     store = store_of(tmp_path)
     assert (decoded, store.lengths.tolist()) == (["2.mkv"], [4, 5])
     assert "not a video" in store.unreadable[0].cause
-    for settings in ({"size": 8}, {"crop": "stretch"}):
+    for settings in ({"size": 8}, {"crop": "stretch"}, {"fps": 12.5}, {"fps": 12.500001}):
         decoded.clear()
         store_of(tmp_path, **settings)
         assert len(decoded) == 3
@@ -82,6 +83,51 @@ def test_a_killed_build_goes_on(tmp_path, decoded):
     assert not list(store.folder.glob("*partial*"))
 
 
+@pytest.mark.parametrize("left", [lambda whole: whole[: 2 * 16 * 16 * 3], lambda whole: bytes(len(whole))])
+def test_what_a_power_cut_leaves_is_made_again(tmp_path, left):
+    (video_folder(tmp_path, [3]) / "empty.mp4").touch()
+    for file in store_of(tmp_path).folder.glob("*.r*"):
+        file.write_bytes(left(file.read_bytes()))
+    store = store_of(tmp_path)
+    np.testing.assert_array_equal(store.read(0), numbered_frames(3))
+    assert store.unreadable[0].cause == "the file is empty"
+
+
+def test_the_dataset_is_only_read(tmp_path):
+    def state():
+        return {path: path.stat().st_ctime_ns for path in [tmp_path, *tmp_path.rglob("*")]}
+
+    frame_folder(video_folder(tmp_path, [3]) / "frames", noise_frames(2))
+    before = state()
+    assert store_of(tmp_path).lengths.tolist() == [3, 2]
+    assert state() == before
+
+
+def with_free_bytes(monkeypatch, free):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=free))
+
+
+@pytest.mark.parametrize(("fps", "frames"), [(None, 10 + 8 + 3), (50, 20 + 8 + 3)])
+def test_room_is_checked_before_anything_is_decoded(tmp_path, monkeypatch, decoded, fps, frames):
+    (video_folder(tmp_path, [10]) / "broken.mp4").write_text("<html>")
+    strip(tmp_path / "wide.png", noise_frames(8))
+    frame_folder(tmp_path / "frames", noise_frames(3))
+    with_free_bytes(monkeypatch, (frames - 1) * 16 * 16 * 3)
+    with pytest.raises(UserError, match=rf"needs about {frames * 0.768:.1f} kB more.*MUTOSCOPE_CACHE"):
+        store_of(tmp_path, fps=fps)
+    assert not decoded
+    with_free_bytes(monkeypatch, (frames + 1) * 16 * 16 * 3)
+    assert store_of(tmp_path, fps=fps).lengths.sum() == frames
+    with_free_bytes(monkeypatch, 0)  # what is cached needs none
+    assert store_of(tmp_path, fps=fps).lengths.sum() == frames
+
+
+def test_one_long_video_in_the_sample_refuses_nothing(tmp_path, monkeypatch):
+    with_free_bytes(monkeypatch, 5000)
+    sizes = [1000] + [1] * 2999
+    assert fill(tmp_path, lambda size, _: size, sizes, "", 2, size_of=lambda size: size) == sizes
+
+
 def test_builders_at_once_decode_each_video_once(tmp_path, decoded):
     video_folder(tmp_path, [3] * 6)
     with ThreadPoolExecutor(3) as pool:
@@ -92,7 +138,7 @@ def test_builders_at_once_decode_each_video_once(tmp_path, decoded):
 def test_videos_are_decoded_side_by_side(tmp_path, monkeypatch):
     both = threading.Barrier(2, timeout=20)
 
-    def meet(path, threads):
+    def meet(*_):
         both.wait()
         return noise_frames(2)
 
@@ -102,7 +148,7 @@ def test_videos_are_decoded_side_by_side(tmp_path, monkeypatch):
 
 
 def test_a_passing_fault_is_not_remembered(tmp_path, monkeypatch):
-    def denied(path, threads):
+    def denied(path, *_):
         raise UnreadableVideo(path, "Permission denied", transient=True)
 
     with monkeypatch.context() as patch:
@@ -155,6 +201,12 @@ def test_skipped_videos_are_named_with_their_cause(tmp_path, capsys):
     ]
     assert report.summary() == "here: 2 videos, 16 frames, 4 distinct clips; 2 skipped; 16.9 kB cached"
     assert "[red].mp4: the file is empty" in capsys.readouterr().err
+
+
+def test_a_name_stays_text(tmp_path, capsys):
+    (video_folder(tmp_path, [7]) / "a\x1b[2J\nb\u202e é.mp4").touch()
+    opened(tmp_path)
+    assert r"a\x1b[2J\nb\u202e é.mp4: the file is empty" in capsys.readouterr().err
 
 
 def test_a_long_list_is_cut_short_and_only_rank_zero_prints(tmp_path, capsys, monkeypatch):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from jsonargparse import ArgumentParser
 
+from mutoscope.batches import ClipFormat
 from mutoscope.data import ClipDataModule, MUGDataModule, UCF101DataModule, UvANEMODataModule, WeizmannDataModule
 from mutoscope.data.caching import Skipped
 from mutoscope.data.faces import find_face
@@ -70,8 +71,8 @@ def test_a_missing_dataset_says_where_to_get_it(tmp_path, module):
     ],
 )
 def test_the_papers_defaults_hold_in_python_and_on_the_command_line(module, crop, mirror):
-    assert module().clip_format == (64, 16, (2,), crop, mirror)
-    assert module(None, 32, 8, 1, "centre", mirror=False).clip_format == (32, 8, (1,), "centre", False)
+    assert module().clip_format == ClipFormat(64, 16, (2,), crop, mirror)
+    assert module(None, 32, 8, 1, "centre", mirror=False).clip_format == ClipFormat(32, 8, (1,), "centre")
     parser = ArgumentParser()
     parser.add_class_arguments(module, "data")
     options = parser.parse_args(["--data.stride=[2,3]"]).data

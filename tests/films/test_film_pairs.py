@@ -3,6 +3,7 @@ import pickle
 import threading
 import tracemalloc
 from dataclasses import asdict, astuple
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -36,6 +37,13 @@ def test_every_spaces_the_samples_and_a_short_clip_still_gives_some(tmp_path):
     assert len(pairs) == 10
     assert_shows(pairs.read(7), 7)
     assert len(open_films(path, "sbs")) == 8
+
+
+def test_room_is_checked_first(tmp_path, monkeypatch):
+    film(tmp_path / "a.mp4", seeds=range(3))
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1000))
+    with pytest.raises(UserError, match=r"needs about 27.6 kB more, and 1.0 kB is free"):  # 3 pairs of 96 rows
+        open_films(tmp_path)
 
 
 def test_disparity_is_in_the_pixels_of_the_smaller_pair(tmp_path):

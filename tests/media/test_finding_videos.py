@@ -1,8 +1,12 @@
+import os
+from pathlib import Path
+
 import pytest
 from miniatures import frame_folder, noise_frames, strip
 
 from mutoscope.errors import UserError
 from mutoscope.media import find_videos
+from mutoscope.media.finding import find_footage
 
 
 def touch(root, *names):
@@ -62,6 +66,37 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
     for link, target in links.items():
         (tmp_path / "root" / link).symlink_to(tmp_path / target)
     assert found(tmp_path / "root") == ["a/1.mp4", "b/2.mp4", "lost.mp4"]
+
+
+def test_a_folder_goes_by_its_own_name_before_a_links(tmp_path):
+    touch(tmp_path, "walk/1.mp4", ".store/2.mp4")
+    for link, target in {"latest": "walk", "z": "walk", "kept": ".store"}.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    assert found(tmp_path) == ["kept/2.mp4", "walk/1.mp4"]
+
+
+def test_footage_is_found_by_the_same_rules(tmp_path):
+    touch(tmp_path, "root/a.JPG", "root/__MACOSX/a.jpg", "root/@eaDir/a.jpg", "root/.git/b.png", "other/c.mp4")
+    (tmp_path / "root/link").symlink_to(tmp_path / "other")
+    (tmp_path / "root/folder.png").mkdir()
+    assert find_footage(tmp_path / "root") == [tmp_path / "root/a.JPG", tmp_path / "root/link/c.mp4"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_never_opened(tmp_path):
+    os.mkfifo(tmp_path / "1.png")
+    (tmp_path / "2.png").symlink_to(tmp_path / "1.png")
+    assert found(tmp_path) == []
+
+
+def test_a_tilde_is_home_only_where_it_can_mean_nothing_else(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    touch(tmp_path, "videos/a.mp4")
+    touch(Path(), "~draft/b.mp4", "~/c.mp4")
+    assert find_videos("~") == find_videos("~/videos") == [tmp_path / "videos/a.mp4"]
+    assert [find_videos(name) for name in ("~draft", "~/c.mp4")] == [[Path("~draft/b.mp4")], [Path("~/c.mp4")]]
+    with pytest.raises(UserError, match="~nobody-here does not exist"):
+        find_videos("~nobody-here")
 
 
 def test_a_missing_root_is_named(tmp_path):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -19,11 +19,13 @@ from mutoscope.cache_folders import lock_of, mark_as_ours
 from mutoscope.console import console, track
 from mutoscope.errors import UserError
 from mutoscope.media import UnreadableVideo, source_files
+from mutoscope.media.unreadable import printable, reading_from
 
 Source = TypeVar("Source")
 Outcome = TypeVar("Outcome")
 Place = TypeVar("Place")
 
+MOST_QUEUED = 1024  # `Executor.map` keeps a future for each of its sources
 SOURCES_SAMPLED = 32
 AMPLE = 4  # times a sample's estimate
 REMEDY = "Make room there, as with mutoscope cache --clear, or set MUTOSCOPE_CACHE to another folder."
@@ -37,7 +39,7 @@ class Skipped:
     cause: str
 
     def __str__(self) -> str:
-        return f"{self.path}: {self.cause}"
+        return printable(f"{self.path}: {self.cause}")
 
 
 def usable_cores() -> int:
@@ -56,10 +58,8 @@ def entry_name(path: Path, files: Iterable[Path] | None = None) -> str:
         path: The video.
         files: What it is read from, if that is not its `source_files`.
     """
-    try:
+    with reading_from(path):
         states = [(file.name, file.stat()) for file in files or source_files(path)]
-    except OSError as error:
-        raise UnreadableVideo(path, error.strerror or str(error), transient=True) from error
     return name_for((str(path.resolve()), [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]))
 
 
@@ -156,7 +156,10 @@ def fill(
     with writing_to(folder), ThreadPoolExecutor(threads) as pool:
         _require_room(folder, sources, size_of)
         try:
-            return list(track(pool.map(make_entry, sources, repeat(stop)), description, len(sources)))
+            waiting = iter(sources)
+            batches = iter(lambda: list(islice(waiting, MOST_QUEUED)), [])
+            made = chain.from_iterable(pool.map(make_entry, batch, repeat(stop)) for batch in batches)
+            return list(track(made, description, len(sources)))
         finally:  # so that Ctrl-C waits for no video to end
             stop.set()
             pool.shutdown(cancel_futures=True)

@@ -14,7 +14,8 @@ from mutoscope.data.loaders import BatchesByStep, BatchesOnDevice, ScoringLoader
 from mutoscope.data.report import Report, open_videos
 from mutoscope.data.shapes import MovingShapes
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.media import find_videos
+from mutoscope.media import Decoder, Reading, find_videos
+from mutoscope.media.unreadable import MAX_SIDE
 from mutoscope.seeds import derive_seed
 
 MOST_BYTES_ON_DEVICE = 2 * 10**9
@@ -35,6 +36,8 @@ class ClipDataModule(StepDataModule):
         score_clips: int = 2048,
         num_workers: int | None = None,
         seed: int | None = None,
+        fps: float | None = None,
+        decoder: Decoder = "pyav",
     ) -> None:
         """Nothing is read until the videos are needed.
 
@@ -51,6 +54,9 @@ class ClipDataModule(StepDataModule):
             num_workers: Processes that load training batches. By default none on the CPU; on a GPU, a dataset
                 under 2 GB is held there, and a larger one gets up to eight. It never changes the batches.
             seed: Fixes which clips are drawn. By default, torch's seed at the time of construction.
+            fps: Resample videos to this many frames a second, by timestamp, before the stride is applied.
+                By default every frame is kept. Strips and folders of frames have no timestamps, and stay as they are.
+            decoder: What decodes video files. decord comes with the extra mutoscope[decord], and reads fewer kinds.
         """
         super().__init__(root, batch_size, num_workers, seed)
         strides = as_strides(stride)
@@ -58,10 +64,13 @@ class ClipDataModule(StepDataModule):
             raise UserError("stride must be a number or a list of numbers, not an empty list.")
         require_at_least(1, size=size, frames=frames, stride=strides[0])
         require_at_least(2, score_clips=score_clips)
+        if size > MAX_SIDE:
+            raise UserError(f"size must be at most {MAX_SIDE}, not {size}.")
         if crop not in get_args(Crop):
             raise UserError(f"crop must be one of {', '.join(get_args(Crop))}, not {crop!r}.")
 
-        self.clip_format = ClipFormat(size, frames, strides, crop, mirror)
+        self.reading = Reading(fps, decoder)
+        self.clip_format = ClipFormat(size, frames, strides, crop, mirror, fps)
         self.score_clips = score_clips
 
     @property
@@ -80,13 +89,17 @@ class ClipDataModule(StepDataModule):
 
     def open(self) -> tuple[Videos, Report]:
         """Find the videos and bring them to size. Called once; a dataset with an index of its own overrides it."""
-        size, frames, strides, crop, _ = self.clip_format
         if self.root is not None:
-            return open_videos(str(self.root), find_videos(self.root), size, size, crop, frames, strides)
+            return self._open_videos(str(self.root), find_videos(self.root))
+        size, frames, strides, _, _ = self.clip_format
         # One frame to spare makes two clips a video, which is enough for a full score.
         shapes = MovingShapes(size, span(frames, strides[-1]) + 1)
         clips = int(count_offsets(shapes.lengths, frames, strides).sum())
         return shapes, Report("Built-in moving shapes", len(shapes.lengths), int(shapes.lengths.sum()), clips)
+
+    def _open_videos(self, source: str, paths: list[Path]) -> tuple[Videos, Report]:
+        size, frames, strides, crop, _ = self.clip_format
+        return open_videos(source, paths, size, size, crop, frames, strides, reading=self.reading)
 
     def prepare_data(self) -> None:
         _ = self._opened

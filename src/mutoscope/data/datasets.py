@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from mutoscope.data import indexes
 from mutoscope.data.clips import Videos
 from mutoscope.data.datamodule import ClipDataModule
-from mutoscope.data.report import Report, open_videos
+from mutoscope.data.report import Report
 
 
 def _with_defaults(**defaults: Any) -> Any:
@@ -35,10 +35,8 @@ class PublishedDataModule(ClipDataModule):
     dataset: ClassVar[indexes.PublishedDataset]
 
     def open(self) -> tuple[Videos, Report]:
-        size, frames, strides, crop, _ = self.clip_format
         folder, records = self.dataset.locate(self.root)
-        paths = [record.path for record in records]
-        videos, report = open_videos(f"{self.dataset.name} in {folder}", paths, size, size, crop, frames, strides)
+        videos, report = self._open_videos(f"{self.dataset.name} in {folder}", [record.path for record in records])
         return videos, replace(report, published=self.dataset.videos)
 
 

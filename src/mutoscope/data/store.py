@@ -1,9 +1,11 @@
 """Videos decoded once, into one file of raw frames each.
 
 An entry is named after the identity of its source, and appears by rename, so one that exists is whole and current.
-There is no index to fall out of step with them.
+There is no index to fall out of step with them: what else is known of a video follows its frames.
 """
 
+import os
+import struct
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -14,13 +16,17 @@ from typing import NamedTuple
 import numpy as np
 
 from mutoscope.batches import Crop
+from mutoscope.cache_folders import cache_folder
 from mutoscope.data.caching import Skipped, entry_name, fill, look_up_or_make, open_entry, usable_cores
 from mutoscope.data.faces import find_face
-from mutoscope.files import cache_root, replacing
-from mutoscope.media import UnreadableVideo, fit_frame, iter_frames
+from mutoscope.files import replacing
+from mutoscope.media import EVERY_FRAME, Reading, UnreadableVideo, fit_frame, iter_frames
+from mutoscope.media.reading import declared_frames
+from mutoscope.media.timing import FrameRate, Timeline
 
 # Raise this whenever the same file would give other pixels, or another verdict.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+TRAILER = struct.Struct("<qd?")  # the number of frames, and the source's frame rate: 0 if it has none
 
 
 class Cached(NamedTuple):
@@ -29,6 +35,7 @@ class Cached(NamedTuple):
     path: Path
     entry: str
     length: int
+    rate: FrameRate | None
 
 
 class FrameStore:
@@ -40,21 +47,29 @@ class FrameStore:
         width: Columns of a frame.
         crop: How frames are brought to that size.
         shortest: Videos with fewer frames are left out.
+        reading: The frame rate and the decoder.
 
     Attributes:
         paths: The videos that are usable, in the order given. Their places here are their numbers.
         lengths: Their numbers of frames.
+        rates: Their own frame rates.
         unreadable: The videos that gave no frames.
         too_short: The videos that gave too few.
     """
 
     def __init__(
-        self, paths: Sequence[Path], height: int, width: int, crop: Crop = "centre", shortest: int = 1
+        self,
+        paths: Sequence[Path],
+        height: int,
+        width: int,
+        crop: Crop = "centre",
+        shortest: int = 1,
+        reading: Reading = EVERY_FRAME,
     ) -> None:
         self.frame_shape = (height, width, 3)
         self.frame_bytes = height * width * 3
-        self.crop = crop
-        self.folder = cache_root().absolute() / "frames" / f"{width}x{height}-{crop}-v{FORMAT_VERSION}"
+        self.crop, self.reading = crop, reading
+        self.folder = cache_folder("frames", f"{width}x{height}-{crop}{reading.suffix}", FORMAT_VERSION)
 
         outcomes = look_up_or_make(paths, lambda path: entry_name(path) + ".rgb", self._look_up, self._decode_all)
         stored = [outcome for outcome in outcomes if isinstance(outcome, Cached)]
@@ -65,7 +80,8 @@ class FrameStore:
         self.paths = [video.path for video in usable]
         self.entries = [video.entry for video in usable]
         self.lengths = np.array([video.length for video in usable], np.int64)
-        self.cache_bytes = sum(video.length for video in stored) * self.frame_bytes
+        self.rates = [video.rate for video in usable]
+        self.cache_bytes = sum(video.length * self.frame_bytes + TRAILER.size for video in stored)
 
     def read(self, video: int, frames: slice = slice(None)) -> np.ndarray:
         """A read-only view, uint8 `(T, H, W, 3)`, which holds a file open for as long as it lives."""
@@ -75,12 +91,15 @@ class FrameStore:
             return np.asarray(np.memmap(file, np.uint8, "r", shape=shape))[frames]
 
     def _look_up(self, path: Path, entry: str) -> Cached | Skipped | None:
+        # A power cut can leave a renamed file short, empty or filled with zeros.
+        with suppress(FileNotFoundError, NotADirectoryError), (self.folder / entry).open("rb", buffering=0) as file:
+            pixel_bytes = file.seek(max(file.seek(0, os.SEEK_END) - TRAILER.size, 0))
+            length, fps, variable = TRAILER.unpack(file.read(TRAILER.size).ljust(TRAILER.size, b"\0"))
+            if length * self.frame_bytes == pixel_bytes > 0:
+                return Cached(path, entry, length, FrameRate(fps, variable) if fps else None)
         with suppress(FileNotFoundError, NotADirectoryError):
-            length, rest = divmod((self.folder / entry).stat().st_size, self.frame_bytes)
-            if length and not rest:  # a power cut can leave a renamed file short
-                return Cached(path, entry, length)
-        with suppress(FileNotFoundError, NotADirectoryError):
-            return Skipped(path, self._refusal(entry).read_text("utf-8"))
+            if cause := self._refusal(entry).read_text("utf-8", "replace").strip("\0"):
+                return Skipped(path, cause)
         return None
 
     def _refusal(self, entry: str) -> Path:
@@ -95,26 +114,34 @@ class FrameStore:
             # Whoever held the lock before may have done it.
             return self._look_up(path, entries[path]) or self._decode(path, entries[path], threads_each, stop)
 
-        return fill(self.folder, decode, entries, "Decoding", cores)
+        def size_of(path: Path) -> float:
+            known = self._look_up(path, entries[path])
+            return 0 if known else declared_frames(path, self.reading.fps) * self.frame_bytes
+
+        return fill(self.folder, decode, entries, "Decoding", cores, size_of)
 
     def _decode(self, path: Path, entry: str, threads: int, stop: threading.Event) -> Cached | Skipped:
+        timeline = Timeline()
         try:
             with replacing(self.folder / entry) as partial, partial.open("wb") as file:
-                for frame in self._fitted_frames(path, threads):
+                for frame in self._fitted_frames(path, threads, timeline):
                     if stop.is_set():
                         raise CancelledError
                     file.write(np.ascontiguousarray(frame).data)
-                return Cached(path, entry, file.tell() // self.frame_bytes)
+                length, rate = file.tell() // self.frame_bytes, timeline.rate()
+                file.write(TRAILER.pack(length, *rate or (0, False)))
+                return Cached(path, entry, length, rate)
         except UnreadableVideo as error:
             if not error.transient:
                 with replacing(self._refusal(entry)) as partial:
                     partial.write_text(error.cause, "utf-8", "backslashreplace")
             return Skipped(path, error.cause)
 
-    def _fitted_frames(self, path: Path, threads: int) -> Iterator[np.ndarray]:
+    def _fitted_frames(self, path: Path, threads: int, timeline: Timeline) -> Iterator[np.ndarray]:
         height, width, _ = self.frame_shape
+        frames = iter_frames(path, threads, self.reading, timeline)
         if self.crop != "face":
-            return (fit_frame(frame, height, width, self.crop) for frame in iter_frames(path, threads))
-        if (face := find_face(iter_frames(path, threads))) is None:
+            return (fit_frame(frame, height, width, self.crop) for frame in frames)
+        if (face := find_face(iter_frames(path, threads, self.reading))) is None:
             raise UnreadableVideo(path, "no face was found in it")
-        return (fit_frame(frame[face], height, width) for frame in iter_frames(path, threads))
+        return (fit_frame(frame[face], height, width) for frame in frames)

@@ -13,7 +13,8 @@ from mutoscope.inference.protocols import PROTOCOLS, ProtocolName, ScoreProtocol
 from mutoscope.inference.score_draw import Cut, Draw, draw_clips, shuffled
 from mutoscope.inference.score_features import Size, folder_side, generated_side
 from mutoscope.inference.trained import load_generator
-from mutoscope.media import find_videos
+from mutoscope.media import Reading, find_videos
+from mutoscope.media.finding import expand_home
 from mutoscope.metrics.features import FeatureNetwork
 from mutoscope.metrics.i3d_weights import Weights, feature_network
 from mutoscope.metrics.result import STANDARD_CLIPS, Result, score_result
@@ -41,9 +42,13 @@ def score_videos(
     network: nn.Module | FeatureNetwork | None = None,
     device: str = "auto",
     trust_code: bool = False,
+    real_fps: float | None = None,
 ) -> Result:
-    """What `mutoscope score --json` prints; its help describes the options. `network` stands in for I3D."""
-    real, fake = Path(real).expanduser(), Path(fake).expanduser()
+    """What `mutoscope score --json` prints; its help describes the options. `network` stands in for I3D.
+
+    Real videos are resampled to `real_fps`: by default as the run's were in training, if they were.
+    """
+    real, fake = expand_home(real), expand_home(fake)
     require_at_least(2, clips=clips)
     if protocol not in PROTOCOLS:
         raise UserError(f"protocol must be one of {', '.join(PROTOCOLS)}, not {protocol!r}.")
@@ -54,7 +59,7 @@ def score_videos(
     trained = load_generator(fake, trust_code) if is_trained(fake) else None
     fake_paths = [] if trained else _videos_outside(fake, real)
     clip_format = trained.clip_format if trained else FOLDER_FORMAT
-    real_cut, fake_cut = _cuts(rules, clip_format, frames, real_stride, fake_stride, crop)
+    real_cut, fake_cut = _cuts(rules, clip_format, frames, real_stride, fake_stride, crop, real_fps)
     network = feature_network(weights, network)
     network.require_frames(real_cut.frames)
 
@@ -64,6 +69,10 @@ def score_videos(
     counts = len(real_draw.clips), len(fake_draw.clips) if fake_draw else clips
     halves = _draw_halves(real, real_paths, real_cut, counts, seed) if floor else []
     notes = real_draw.notes + _departures(protocol, real_cut, fake_cut, clips, counts[1])
+    if fps := real_cut.reading.fps:
+        notes.append(f"Real videos are resampled to {fps:g} frames a second.")
+    elif clip_format.fps:
+        notes.append(f"The model learnt from videos at {clip_format.fps:g} frames a second; {protocol} resamples none.")
 
     if trained:
         size = trained.generator.size, trained.generator.size
@@ -102,6 +111,7 @@ def _cuts(
     real_stride: int | Sequence[int] | None,
     fake_stride: int,
     crop: Crop | None,
+    real_fps: float | None,
 ) -> tuple[Cut, Cut]:
     """The user's options come first, then the protocol's, then the way that the model was trained."""
     if rules.real.convert:
@@ -113,7 +123,8 @@ def _cuts(
         real_stride = rules.real.stride or clip_format.strides
     strides = as_strides(real_stride)
     require_at_least(1, frames=frames, real_stride=min(strides, default=0), fake_stride=fake_stride)
-    real = Cut(rules.real, frames, strides, crop or clip_format.crop, clip_format.mirror)
+    reading = Reading(clip_format.fps if real_fps is None else real_fps)
+    real = Cut(rules.real, frames, strides, crop or clip_format.crop, clip_format.mirror, reading)
     return real, Cut(rules.fake, frames, (fake_stride,))
 
 
@@ -135,8 +146,8 @@ def _departures(protocol: str, real: Cut, fake: Cut, clips: int, fake_clips: int
     """Say so if a figure that bears a published protocol's name can't stand in its table."""
     if real.rule.convert is None:
         return []
-    used = (clips, fake_clips, real.frames, real.strides, fake.strides)
-    if used == (STANDARD_CLIPS, STANDARD_CLIPS, STANDARD_FRAMES, (real.rule.stride,), (fake.rule.stride,)):
+    used = (clips, fake_clips, real.frames, real.strides, fake.strides, real.reading.fps)
+    if used == (STANDARD_CLIPS, STANDARD_CLIPS, STANDARD_FRAMES, (real.rule.stride,), (fake.rule.stride,), None):
         return []
     return [
         f"This is not {protocol}'s fvd2048_16f, which takes {STANDARD_CLIPS:,} generated clips of {STANDARD_FRAMES} "

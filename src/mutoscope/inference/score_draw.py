@@ -15,7 +15,8 @@ from mutoscope.data.clips import Clip, draw_distinct_clips, span
 from mutoscope.data.faces import find_face
 from mutoscope.errors import UserError
 from mutoscope.inference.protocols import Rule
-from mutoscope.media import UnreadableVideo, iter_frames, source_files
+from mutoscope.media import EVERY_FRAME, Reading, UnreadableVideo, iter_frames, source_files
+from mutoscope.media.unreadable import printable
 from mutoscope.seeds import derive_seed
 
 MOST_NAMED = 3
@@ -37,6 +38,7 @@ class Cut(NamedTuple):
     strides: tuple[int, ...]
     crop: Crop = "centre"
     mirror: bool = False
+    reading: Reading = EVERY_FRAME
 
     @property
     def shortest(self) -> int:
@@ -68,7 +70,7 @@ def draw_clips(source: str, paths: Sequence[Path], cut: Cut, count: int, seed: i
     videos = [usable[path] for path in paths if path in usable]
     clips = _clips([video.length for video in videos], cut, count, derive_seed(seed, "clips"))
 
-    causes = "; ".join(skipped[:MOST_NAMED]) + ("; and more" if len(skipped) > MOST_NAMED else "")
+    causes = printable("; ".join(skipped[:MOST_NAMED])) + ("; and more" if len(skipped) > MOST_NAMED else "")
     if len(clips) < 2:
         raise UserError(
             f"A score needs 2 clips or more, and {source} holds {len(clips)} of {cut.frames} frames at stride "
@@ -108,13 +110,13 @@ def _survey(source: str, candidates: list[Path], cut: Cut, count: int) -> tuple[
 
 def _measure(path: Path, cut: Cut) -> Video | str:
     try:
-        frames = iter_frames(path, threads=1)
+        frames = iter_frames(path, 1, cut.reading)
         height, width, _ = next(frames).shape
         # A file's declared number of frames is often wrong, so they are counted by decoding.
         length = len(source_files(path)) if path.is_dir() else 1 + sum(1 for _ in frames)
         if length < cut.shortest:
             return f"{path} (it has {length} of the {cut.shortest} frames that a clip needs)"
-        region = find_face(iter_frames(path, threads=1)) if cut.crop == "face" else (slice(None), slice(None))
+        region = find_face(iter_frames(path, 1, cut.reading)) if cut.crop == "face" else (slice(None), slice(None))
     except UnreadableVideo as error:
         return f"{path} ({error.cause})"
     return Video(path, length, (height, width), region) if region else f"{path} (no face was found in it)"

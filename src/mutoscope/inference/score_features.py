@@ -71,7 +71,7 @@ def _read(video: Video, clips: list[Clip], cut: Cut, size: Size) -> Iterator[tup
     wanted = set().union(*times.values())
     waiting = deque(sorted(clips, key=lambda clip: times[clip][-1]))
     held: dict[int, np.ndarray] = {}
-    for now, frame in enumerate(iter_frames(video.path, threads=1)):
+    for now, frame in enumerate(iter_frames(video.path, 1, cut.reading)):
         if now in wanted:
             held[now] = _prepared(frame[video.region], video, cut, size)
         held.pop(now - span(cut.frames, max(cut.strides)), None)

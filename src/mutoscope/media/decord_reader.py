@@ -48,10 +48,10 @@ def _imported() -> ModuleType:
 def _decoded(decord: ModuleType, path: Path, threads: int) -> Iterator[np.ndarray]:
     try:
         reader = decord.VideoReader(str(path.absolute()), num_threads=threads, fault_tol=NO_MADE_UP_FRAMES)
-        yield reader.next().asnumpy()
+        yield _unpadded(reader.next().asnumpy())
         with suppress(decord.DECORDLimitReachedError):  # it counts packets, and the last ones may hold no frame
             for _ in range(1, len(reader)):
-                yield reader.next().asnumpy()
+                yield _unpadded(reader.next().asnumpy())
     except (
         decord.DECORDError,
         decord.DECORDLimitReachedError,
@@ -61,6 +61,12 @@ def _decoded(decord: ModuleType, path: Path, threads: int) -> Iterator[np.ndarra
         StopIteration,
     ) as error:
         raise UnreadableVideo(path, f"decord can't decode it; {REMEDY}") from error
+
+
+def _unpadded(frame: np.ndarray) -> np.ndarray:
+    """In a narrow frame, decord takes the padding after each row for more channels."""
+    height, width, _ = frame.shape
+    return frame.reshape(height, -1)[:, : 3 * width].reshape(height, width, 3)
 
 
 def _alike(frame: np.ndarray, other: np.ndarray) -> bool:

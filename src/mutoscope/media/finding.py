@@ -2,9 +2,12 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
+from functools import cache
+from os.path import exists, isdir, isfile
 from pathlib import Path
+from typing import NamedTuple
 
 from natsort import natsort_keygen
 
@@ -16,24 +19,73 @@ VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"}
     | {".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m"}
 )
+# Beside hidden names: what archives, Windows and Synology's servers leave among people's files.
+CLUTTER = frozenset({"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "#recycle"})
 NUMBER = re.compile(r"\d+")
 
 natural_key = natsort_keygen()
 
 
+class Listing(NamedTuple):
+    """What is visible in a folder."""
+
+    folder: Path
+    folders: list[Path]
+    files: list[Path]
+    denied: bool = False
+
+
+def expand_home(path: str | Path) -> Path:
+    """`~` is the home folder, but `~draft.mp4` and what was found in a folder called `~` are themselves."""
+    as_named = str(path)[:1] != "~" or (str(path) != "~" and os.path.lexists(path))
+    return Path(path if as_named else os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for "~draft.mp4")
+
+
+def walk(root: Path) -> Iterator[Listing]:
+    """`root` and the folders under it, each once. Those that the caller takes out of `folders` are not entered."""
+    waiting, seen = deque([root] if root.is_dir() else []), set(root.resolve().parents)
+    while waiting:
+        folder = waiting.pop()
+        if (real := folder.resolve()) in seen:  # a link loop, or a second way to the same files
+            continue
+        seen.add(real)
+        try:
+            listing = _listing(folder)
+        except PermissionError:
+            listing = Listing(folder, [], [], denied=True)
+        yield listing
+        for inner in sorted(filter(_is_data, listing.folders), key=_natural_order):
+            # Links come last, so that a folder goes by its own name, which may be a label.
+            (waiting.appendleft if inner.is_symlink() else waiting.append)(inner)
+
+
 def find_videos(root: str | Path) -> list[Path]:
     """Video files, strips and folders of frames at any depth, in natural order. `root` may itself be one video."""
-    root = Path(root).expanduser()
+    root = expand_home(root)
     if not root.exists():
         raise UserError(f"{root} does not exist. Name a video or a folder of videos.")
-    return list(_walk(root, seen=set(root.resolve().parents))) if root.is_dir() else [root]
+    if not root.is_dir():
+        return [root]
+    found = []
+    for folder, _, files, denied in walk(root):
+        videos, sequences = _classify(files)
+        # A folder that can't be listed counts as a video, so that it is named when it can't be read.
+        found += [folder, *videos] if sequences or denied else videos
+    order_of, depth = cache(lambda name: (natural_key(name), name)), len(root.parts)
+    return sorted(found, key=lambda path: tuple(map(order_of, path.parts[depth:])))
+
+
+def find_footage(root: Path) -> list[Path]:
+    """Every image and video file under `root`, which may itself be one."""
+    files = [file for listing in walk(root) for file in listing.files] if root.is_dir() else [root]
+    return sorted(file for file in files if is_image(file) or file.suffix.lower() in VIDEO_SUFFIXES)
 
 
 def source_files(video: Path) -> list[Path]:
     """The files that a video is read from: a folder's frames in order, or else the video itself."""
     if not video.is_dir():
         return [video]
-    _, sequences = _classify(_listing(video)[1])
+    _, sequences = _classify(_listing(video).files)
     if not sequences:
         raise UnreadableVideo(video, "it is a folder, but not one of numbered frames")
     frames, *others = sequences
@@ -46,47 +98,28 @@ def source_files(video: Path) -> list[Path]:
     return frames
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) in seen:  # a link loop, or a second way to the same videos
-        return
-    seen.add(real)
-    try:
-        folders, files = _listing(folder)
-    except PermissionError:
-        yield folder  # so that it is named and counted when it can't be read
-        return
-    videos, sequences = _classify(files)
-    if sequences:
-        yield folder
-    subfolders = {subfolder for subfolder in folders if not (subfolder.name == "samples" and _is_run(folder))}
-    for path in sorted([*videos, *subfolders], key=_natural_order):
-        yield from _walk(path, seen) if path in subfolders else [path]
-
-
 def _natural_order(path: Path) -> tuple:
     return natural_key(path.name), path.name  # the name settles "01" against "1"
 
 
-def _is_run(folder: Path) -> bool:
+def _is_data(folder: Path) -> bool:
     """A run's samples are no training data."""
-    return os.path.isfile(folder / "config.yaml") and os.path.isdir(folder / "checkpoints")  # noqa: PTH112, PTH113
+    run = folder.parent
+    return not (folder.name == "samples" and isfile(run / "config.yaml") and isdir(run / "checkpoints"))  # noqa: PTH112, PTH113
 
 
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
-def _listing(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The visible folders and files."""
-    folders: list[Path] = []
-    files: list[Path] = []
+def _listing(folder: Path) -> Listing:
+    listing = Listing(folder, [], [])
     with os.scandir(folder) as entries:
         for entry in entries:
-            if not is_hidden(entry.name):
-                # `isdir` is false for a link that leads nowhere, where `is_dir` may raise.
-                is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
-                (folders if is_folder else files).append(folder / entry.name)
-    return folders, files
+            if entry.name.startswith(".") or entry.name in CLUTTER:
+                continue
+            # These three are false for a link that leads nowhere, where an entry's own methods may raise.
+            if isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
+                listing.folders.append(folder / entry.name)
+            elif (isfile(entry) or not exists(entry)) if entry.is_symlink() else entry.is_file():  # noqa: PTH110, PTH113
+                listing.files.append(folder / entry.name)  # but no pipe, which would block whoever opened it
+    return listing
 
 
 def _classify(files: list[Path]) -> tuple[list[Path], list[list[Path]]]:

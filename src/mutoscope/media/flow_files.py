@@ -7,21 +7,28 @@ import numpy as np
 
 from mutoscope.errors import UserError
 from mutoscope.files import replacing
+from mutoscope.media.finding import expand_home
+from mutoscope.media.unreadable import MAX_PIXELS, MAX_SIDE
 
 MAGIC, HEADER = b"PIEH", struct.Struct("<4sii")
 UNKNOWN_ABOVE = 1e9
 
 
 def read_flow(path: str | Path) -> np.ndarray:
-    path = Path(path).expanduser()
+    path = expand_home(path)
     with path.open("rb") as file:
         magic, width, height = HEADER.unpack(file.read(HEADER.size).ljust(HEADER.size, b"\0"))
         if magic != MAGIC:
-            raise UserError(f"{path} is not a .flo file: it doesn't begin with {MAGIC.decode()}.")
-        # The header is believed only if the file bears it out, so it can't ask for more memory than that.
+            raise UserError(f"{path} is not a .flo file: it doesn't begin with {MAGIC.decode()}. Restore or remove it.")
+        if min(width, height) > 0 and width * height > MAX_PIXELS:
+            raise UserError(
+                f"{path} claims {width}×{height} vectors, more than the limit, {MAX_SIDE}×{MAX_SIDE}. "
+                "Restore or remove it."
+            )
         if min(width, height) < 1 or path.stat().st_size != HEADER.size + 8 * width * height:
             raise UserError(
-                f"{path} is damaged or cut off: it doesn't hold the {width}×{height} vectors that it claims."
+                f"{path} is damaged or cut off: it doesn't hold the {width}×{height} vectors that it claims. "
+                "Restore or remove it."
             )
         flow = np.fromfile(file, "<f4").reshape(height, width, 2)
     if not (known := np.abs(flow) <= UNKNOWN_ABOVE).all():
@@ -31,6 +38,6 @@ def read_flow(path: str | Path) -> np.ndarray:
 
 def write_flow(path: str | Path, flow: np.ndarray) -> None:
     height, width, _ = flow.shape
-    with replacing(Path(path).expanduser()) as partial:
+    with replacing(expand_home(path)) as partial:
         vectors = np.nan_to_num(flow, nan=10 * UNKNOWN_ABOVE).astype("<f4")
         partial.write_bytes(HEADER.pack(MAGIC, width, height) + vectors.tobytes())

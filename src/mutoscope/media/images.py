@@ -67,11 +67,17 @@ def read_picture(path: Path) -> np.ndarray:
         return _pixels(image)
 
 
+def count_frames(path: Path) -> int:
+    """From an image's header: 1, unless it is a strip or an animation."""
+    with _opened(path) as image:
+        if _is_animated(image):
+            return getattr(image, "n_frames", 1)
+        return image.width // image.height if _is_strip(*image.size) else 1
+
+
 def holds_video(path: Path) -> bool:
-    """Whether an image's header shows it to be a strip or an animation."""
     try:
-        with _opened(path) as image:
-            return _is_strip(*image.size) or _is_animated(image)
+        return count_frames(path) > 1
     except (UnreadableVideo, OSError):
         return False
 
@@ -89,7 +95,7 @@ def frames_of_image(path: Path, fps: float | None, timeline: Timeline) -> Iterat
         raise UnreadableVideo(
             path, f"it is one {width}×{height} image, not a strip of {SHORTEST_STRIP} or more square frames"
         )
-    yield from np.split(strip, width // height, axis=1)
+    yield from (strip[:, left : left + height] for left in range(0, width, height))
 
 
 def _stamped(animation: Image.Image) -> Iterator[tuple[float, np.ndarray]]:

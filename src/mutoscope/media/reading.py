@@ -1,6 +1,5 @@
 """One way to read a video, however it is kept."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +8,13 @@ from typing import Literal, get_args
 import numpy as np
 
 from mutoscope.errors import UserError
+from mutoscope.media.containers import read_header
 from mutoscope.media.decoding import frames_of_file
 from mutoscope.media.decord_reader import frames_by_decord
-from mutoscope.media.finding import source_files
-from mutoscope.media.images import frames_of_files, frames_of_image, is_image
+from mutoscope.media.finding import expand_home, source_files
+from mutoscope.media.images import count_frames, frames_of_files, frames_of_image, is_image
 from mutoscope.media.timing import Timeline
-from mutoscope.media.unreadable import UnreadableVideo
+from mutoscope.media.unreadable import reading_from
 
 Decoder = Literal["pyav", "decord"]
 LOWEST_FPS, HIGHEST_FPS = 0.001, 1000
@@ -64,9 +64,9 @@ def iter_frames(
     Raises:
         UnreadableVideo: At the first fault, which may come after some frames.
     """
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for a file called "~draft.mp4")
+    path = expand_home(path)
     timeline = timeline or Timeline()
-    try:
+    with reading_from(path):
         if path.is_dir():
             yield from frames_of_files(source_files(path))
         elif is_image(path):
@@ -75,8 +75,16 @@ def iter_frames(
             yield from frames_by_decord(path, threads, reading.fps, timeline)
         else:
             yield from frames_of_file(path, threads, fps=reading.fps, timeline=timeline)
-    except OSError as error:
-        raise UnreadableVideo(path, error.strerror or str(error), transient=True) from error
+
+
+def declared_frames(path: Path, fps: float | None = None) -> float:
+    """About how many frames a video gives at `fps`, from its header alone."""
+    if path.is_dir():
+        return len(source_files(path))
+    if is_image(path):
+        return count_frames(path)
+    header = read_header(path)
+    return header.seconds * (fps or header.fps)
 
 
 def read_video(path: str | Path) -> np.ndarray:

@@ -1,11 +1,21 @@
 """How a video is refused, and the largest frame that is read."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from mutoscope.errors import UserError
 
 MAX_SIDE = 8192
 MAX_PIXELS = MAX_SIDE**2
+# Control characters, line breaks, and the marks that reverse the direction of text.
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: object) -> str:
+    """A file's name as text, which can neither steer a terminal nor pose as another line."""
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 class UnreadableVideo(UserError):
@@ -22,7 +32,16 @@ class UnreadableVideo(UserError):
         self.path, self.cause, self.transient = path, cause, transient
 
     def __str__(self) -> str:
-        return f"Can't read {self.path}: {self.cause}."
+        return printable(f"Can't read {self.path}: {self.cause}.")
+
+
+@contextmanager
+def reading_from(path: Path) -> Iterator[None]:
+    """A fault of the system leaves the block as an `UnreadableVideo` that may pass."""
+    try:
+        yield
+    except OSError as error:
+        raise UnreadableVideo(path, error.strerror or str(error), transient=True) from error
 
 
 def require_within_limit(path: Path, width: int, height: int) -> None:

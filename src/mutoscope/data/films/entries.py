@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mutoscope.cache_folders import cache_folder
 from mutoscope.data.caching import Skipped, entry_name, fill, look_up_or_make, usable_cores
 from mutoscope.data.films.disparity import Drop, estimate
 from mutoscope.data.films.finding import Film
 from mutoscope.data.films.records import PairPlace, encode_pair
 from mutoscope.data.films.report import FilmReport
-from mutoscope.data.films.sampling import Samples, Settings, sample
-from mutoscope.files import cache_root, replacing
+from mutoscope.data.films.sampling import Samples, Settings, expected_bytes, sample
+from mutoscope.files import replacing
 from mutoscope.media import UnreadableVideo
 
 # Raise this whenever the same film would give other pairs, or another verdict.
@@ -40,14 +41,13 @@ class Encoded(NamedTuple):
     size: tuple[int, ...] = ()
 
 
-def cache_folder(settings: Settings) -> Path:
-    name = f"{settings.layout}-{settings.every:g}s-{settings.height}rows-v{FORMAT_VERSION}"
-    return cache_root().absolute() / "films" / name
+def folder_for(settings: Settings) -> Path:
+    return cache_folder("films", f"{settings.layout}-{settings.every:.15g}s-{settings.height}rows", FORMAT_VERSION)
 
 
 def fetch(films: Sequence[Film], settings: Settings) -> list[Entry | Skipped]:
     """Each film's entry, made now if the cache lacks it, or why it has none."""
-    folder, by_path = cache_folder(settings), {film.path: film for film in films}
+    folder, by_path = folder_for(settings), {film.path: film for film in films}
 
     def file_of(path: Path) -> Path:
         return folder / f"{entry_name(path, list(chain.from_iterable(by_path[path].eyes)))}.pairs"
@@ -89,8 +89,12 @@ def _make_all(missing: list[tuple[Film, Path]], settings: Settings) -> list[Entr
                 _write_index(file, {"refused": cause})
             return Skipped(film.path, cause)
 
+    def size_of(job: tuple[Film, Path]) -> float:
+        film, file = job
+        return 0 if _look_up(film.path, file) else expected_bytes(film, settings)
+
     with ThreadPoolExecutor(cores) as matchers:
-        return fill(cache_folder(settings), make, missing, "Matching films", at_once)
+        return fill(folder_for(settings), make, missing, "Matching films", at_once, size_of)
 
 
 def _in_parallel(samples: Samples, matchers: Executor, ahead: int, stop: threading.Event) -> Iterator[Encoded]:

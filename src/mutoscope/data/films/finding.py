@@ -1,6 +1,5 @@
 """The films under a root: those with both views in a frame, and those in `left` and `right` folders."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from mutoscope.data.caching import Skipped
 from mutoscope.media import find_videos
-from mutoscope.media.finding import VIDEO_SUFFIXES, is_hidden, natural_key
+from mutoscope.media.finding import find_footage, natural_key, walk
 from mutoscope.media.images import is_image
 
 EYE_IN_NAME = re.compile(r"(?<![a-z])(left|right|l|r)(?![a-z])")
@@ -40,25 +39,13 @@ def find_films(root: Path) -> tuple[list[Film], list[Skipped]]:
     return sorted(films + [Film(video) for video in videos], key=lambda film: natural_key(str(film.path))), lonely
 
 
-def _walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
-    """As `os.walk`, without what is hidden, and through each link once."""
-    seen = set(root.resolve().parents)
-    for name, folders, files in os.walk(root, followlinks=True):
-        if (real := Path(name).resolve()) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(folder for folder in folders if not is_hidden(folder))
-        yield Path(name), folders, [file for file in files if not is_hidden(file)]
-
-
 def _eye_folders(root: Path) -> Iterator[tuple[Path, Path]]:
-    for parent, folders, _ in _walk(root):
-        named = {folder.lower(): folder for folder in folders}
+    for listing in walk(root):
+        named = {folder.name.lower(): folder for folder in sorted(listing.folders)}
         if "left" in named and "right" in named:
-            yield parent / named["left"], parent / named["right"]
-            folders.remove(named["left"])
-            folders.remove(named["right"])
+            yield named["left"], named["right"]
+            listing.folders.remove(named["left"])
+            listing.folders.remove(named["right"])
 
 
 def _paired(left: Path, right: Path) -> tuple[list[tuple[Path, Path]], list[Skipped]]:
@@ -78,9 +65,7 @@ def _paired(left: Path, right: Path) -> tuple[list[tuple[Path, Path]], list[Skip
 def _by_key(eye: Path) -> dict[str, list[Path]]:
     """An eye's files by what their partners share: the path within, but for the format and any word for the eye."""
     found = defaultdict(list)
-    for folder, _, names in _walk(eye):
-        for file in (folder / name for name in names):
-            if is_image(file) or file.suffix.lower() in VIDEO_SUFFIXES:
-                stem = EYE_IN_NAME.sub("", str(file.relative_to(eye).with_suffix("")).lower())
-                found[stem + (".image" if is_image(file) else ".video")].append(file)
+    for file in find_footage(eye):
+        stem = EYE_IN_NAME.sub("", str(file.relative_to(eye).with_suffix("")).lower())
+        found[stem + (".image" if is_image(file) else ".video")].append(file)
     return found

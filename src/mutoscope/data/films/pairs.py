@@ -11,7 +11,7 @@ from mutoscope.console import console
 from mutoscope.data.caching import Skipped, name_for, writing_to
 from mutoscope.data.films.contact_sheet import write_contact_sheet
 from mutoscope.data.films.disparity import Drop
-from mutoscope.data.films.entries import Entry, cache_folder, fetch
+from mutoscope.data.films.entries import Entry, fetch, folder_for
 from mutoscope.data.films.finding import find_films
 from mutoscope.data.films.layouts import Layout
 from mutoscope.data.films.matching import SMALLEST_SIDE
@@ -20,6 +20,7 @@ from mutoscope.data.films.report import FilmsReport, by_cause
 from mutoscope.data.films.sampling import Settings
 from mutoscope.data.report import listed
 from mutoscope.errors import UserError, require_at_least
+from mutoscope.media.finding import expand_home
 
 SECONDS_APART = 10.0
 WHAT_FILMS_ARE = (
@@ -65,7 +66,7 @@ def open_films(root: Path, layout: Layout = "auto", every: float = SECONDS_APART
         raise UserError(f"--data.layout must be one of {', '.join(get_args(Layout))}, not {layout}.")
     require_at_least(0.001, every=every)
     require_at_least(SMALLEST_SIDE, height=height)
-    root, settings = Path(root).expanduser(), Settings(layout, every, height)
+    root, settings = expand_home(root), Settings(layout, every, height)
     films, refused = find_films(root)
     if not films and not refused:
         raise UserError(f"There are no films in {root}. {WHAT_FILMS_ARE}")
@@ -82,7 +83,7 @@ def open_films(root: Path, layout: Layout = "auto", every: float = SECONDS_APART
         causes = listed(refused)
         raise UserError(f"Nothing in {root} gives a stereo pair:\n{causes}\n{WHAT_FILMS_ARE}")
 
-    folder = cache_folder(settings)
+    folder = folder_for(settings)
     sheet = folder / f"sheet-{name_for([entry.file.name for entry in entries])}.png"
     if not sheet.exists():
         with writing_to(folder):

@@ -9,6 +9,7 @@ from rich.filesize import decimal
 
 from mutoscope.data.caching import Skipped
 from mutoscope.data.report import counted
+from mutoscope.media.unreadable import printable
 
 SOURCES = {
     "option": "from the option",
@@ -36,7 +37,7 @@ class FilmReport:
         lines.append(f"kept {self.kept:,} of {counted(self.kept + sum(self.dropped.values()), 'sampled frame')}")
         if self.dropped:
             lines[-1] += f"; dropped {by_cause(self.dropped)}"
-        return "\n  ".join([str(self.path), *lines])
+        return "\n  ".join(map(printable, [self.path, *lines]))
 
 
 @dataclass
@@ -65,7 +66,7 @@ class FilmsReport:
 
     def warnings(self) -> list[str]:
         """A line for each refusal and each assumption."""
-        return self._refusals() + [f"{film.path}: {doubt}" for film in self.films for doubt in film.doubts]
+        return self._refusals() + [printable(f"{film.path}: {doubt}") for film in self.films for doubt in film.doubts]
 
     def details(self) -> str:
         films = [film.details() for film in self.films]

@@ -15,6 +15,7 @@ from mutoscope.media import UnreadableVideo, source_files
 from mutoscope.media.containers import Header, frames_near, read_header
 from mutoscope.media.decoding import frames_of_file
 from mutoscope.media.images import frames_of_files, holds_video, is_image
+from mutoscope.media.pictures import frames_or_picture
 
 PROBES = 9
 FEWEST_SAMPLES = 8
@@ -38,6 +39,16 @@ def sample(film: Film, settings: Settings, threads: int) -> tuple[FilmReport, Sa
         views = (_two_images(*files, settings.height) for files in film.eyes)
         return FilmReport(film.path, "left and right images", "folders"), views
     return _two_videos(*film.eyes[0], settings, threads)
+
+
+def expected_bytes(film: Film, settings: Settings) -> float:
+    """A low guess at the size of its cached pairs: a byte for each pixel of a square view."""
+    path = film.eyes[0][0] if film.eyes else film.path
+    rows = min(len(next(frames_or_picture(path))), settings.height)
+    if path.is_dir() or is_image(path):
+        return rows**2 * len(film.eyes or source_files(path))
+    header = read_header(path)
+    return rows**2 * header.seconds * header.fps / _step(header, settings.every)
 
 
 def _packed(path: Path, settings: Settings, threads: int) -> tuple[FilmReport, Samples]:

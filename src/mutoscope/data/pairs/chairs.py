@@ -1,6 +1,7 @@
 """FlyingChairs (Dosovitskiy et al., 2015), read in place."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,17 +16,19 @@ PUBLISHED = 22_872
 HOME = "https://lmb.informatik.uni-freiburg.de/resources/datasets/FlyingChairs.en.html"
 SPLIT_LIST, PARTS = "FlyingChairs_train_val.txt", ("img1.ppm", "img2.ppm", "flow.flo")
 TRAINING, VALIDATION = "1", "2"
+NUMBER = re.compile(r"(?!00000)[0-9]{5}")
 
 
 @dataclass
 class _Samples:
     folder: Path
 
-    def numbers(self) -> list[int]:
-        """Those that have all three files."""
-        names = {path.name for path in self.folder.iterdir()}
-        found = sorted(int(name[:5]) for name in names if re.fullmatch(r"\d{5}_flow\.flo", name))
-        return [number for number in found if all(f"{number:05}_{part}" in names for part in PARTS)]
+    def numbers(self) -> tuple[list[int], list[int]]:
+        """Those that have all three files, and those that have only some. The first is 1."""
+        names = (path.name.partition("_") for path in self.folder.iterdir())
+        parts = Counter(int(number) for number, _, part in names if NUMBER.fullmatch(number) and part in PARTS)
+        whole = {number for number, count in parts.items() if count == len(PARTS)}
+        return sorted(whole), sorted(parts.keys() - whole)
 
     def __call__(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         *pictures, flow_file = (self.folder / f"{number:05}_{part}" for part in PARTS)
@@ -55,10 +58,15 @@ def _read_split(folder: Path, last: int) -> list[str]:
     places = [place / SPLIT_LIST for place in (folder, *folder.absolute().parents[:2])]
     if (path := next(filter(Path.is_file, places), None)) is None:
         raise UserError(f"{places[-1]} is missing. It holds the official split: get it from {HOME}.")
-    sides = [line.strip() for line in path.read_text("utf-8-sig", "replace").rstrip().splitlines()]
+    # Not `splitlines`, which also breaks at characters that no editor does, and would shift every later sample.
+    text = path.read_text("utf-8-sig", "replace").rstrip()
+    sides = [line.strip() for line in text.split("\n")] if text else []
     for line, side in enumerate(sides, 1):
         if side not in (TRAINING, VALIDATION):
-            raise UserError(f"Line {line} of {path} must be 1 or 2, not {side[:20]!r}. Get the list from {HOME}.")
+            raise UserError(
+                f"Line {line} of {path} must be 1 or 2, not {side[:20]!r}. "
+                f"Save it as UTF-8 with one digit a line, or get the list from {HOME}."
+            )
     if len(sides) < last:
         raise UserError(f"{path} has {len(sides):,} lines, and none for sample {last}. Get the list from {HOME}.")
     return sides
@@ -66,13 +74,18 @@ def _read_split(folder: Path, last: int) -> list[str]:
 
 def open_chairs(root: Path | None, size: Size, score_all: bool = False) -> StoredPairs:
     samples = _Samples(_locate(root))
-    if not (numbers := samples.numbers()):
+    numbers, incomplete = samples.numbers()
+    if not numbers:
         raise UserError(f"No sample in {samples.folder} has all of {', '.join(PARTS)}. Unpack the dataset again.")
     remarks = [f"a partial copy, of {PUBLISHED:,} published"] * (len(numbers) < PUBLISHED)
+    if incomplete:
+        remarks.append(f"{len(incomplete):,} left out for lack of a file, the first being {incomplete[0]:05}")
     if score_all:
         held_out = numbers
     else:
         sides = _read_split(samples.folder, numbers[-1])
+        if len(sides) != PUBLISHED:  # a line lost or doubled moves every later sample's side
+            remarks.append(f"{SPLIT_LIST} has {len(sides):,} lines, so it is not the official split")
         if not (held_out := [number for number in numbers if sides[number - 1] == VALIDATION]):
             held_out = numbers[len(numbers) * 9 // 10 :]
             remarks.append("it has no official validation pair, so its last tenth is held out")

@@ -9,9 +9,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from mutoscope.console import console, track
+from mutoscope.data.caching import Skipped
 from mutoscope.errors import UserError
 from mutoscope.media import UnreadableVideo, fit_frame
-from mutoscope.media.pictures import find_footage, frames_or_picture
+from mutoscope.media.finding import find_footage
+from mutoscope.media.pictures import frames_or_picture
 
 SIDE, TILES, MOST_OWN_TILES = 256, 64, 256
 OCTAVES = (4, 8, 16, 32, 64, 128)
@@ -44,7 +46,7 @@ def own_textures(root: Path) -> Tensor:
             frames = islice(frames_or_picture(paths[number]), 0, (each - 1) * FRAMES_APART + 1, FRAMES_APART)
             tiles += [fit_frame(frame, SIDE, SIDE) for frame in frames]
         except UnreadableVideo as error:
-            console.print(f"Skipping {error.path}: {error.cause}")
+            console.print(f"Skipping {Skipped(error.path, error.cause)}")
     if not tiles:
         raise UserError(f"{root} has no image or video to take textures from. Name another, or no --data.root.")
     return torch.from_numpy(np.stack(tiles)).movedim(-1, 1) / 255
