@@ -138,6 +138,13 @@ def test_damaged_strips(content):
         assert (height, channels) == (width, 3)
 
 
+def test_any_fault_in_pillow_is_the_images(monkeypatch):
+    monkeypatch.setattr("PIL.ImageOps.exif_transpose", lambda *_, **__: struct.pack("H", "a damaged tag"))
+    Path("any.png").write_bytes(STRIPS[0])
+    with pytest.raises(UserError, match=r"any.png: the image is damaged"):
+        read_video("any.png")
+
+
 LENGTHS = st.integers(1, 9) | st.sampled_from([64, 1080, 20_000])
 
 

@@ -63,6 +63,19 @@ def test_only_what_is_new_is_decoded(tmp_path, decoded):
         assert len(decoded) == 3
 
 
+def test_a_frame_more_or_less_is_noticed_but_clutter_is_not(tmp_path, decoded):
+    store_of(frame_folder(tmp_path, noise_frames(3)))
+    for name in ("Thumbs.db", "._0.png"):
+        (tmp_path / name).touch()
+    assert (store_of(tmp_path).lengths.tolist(), len(decoded)) == ([3], 1)
+    (tmp_path / "3.png").symlink_to(tmp_path / "0.png")
+    assert store_of(tmp_path).lengths.tolist() == [4]
+    (tmp_path / "1.png").unlink()
+    assert store_of(tmp_path).lengths.tolist() == [3]
+    (tmp_path / "0.png").unlink()
+    assert not store_of(tmp_path).paths  # a link now leads nowhere
+
+
 def test_a_swap_that_keeps_size_and_date_is_noticed(tmp_path):
     frame_folder(tmp_path, noise_frames(3), "{}.bmp")
     store_of(tmp_path)

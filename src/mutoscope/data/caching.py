@@ -18,7 +18,8 @@ from rich.filesize import decimal
 from mutoscope.cache_folders import lock_of, mark_as_ours
 from mutoscope.console import console, track
 from mutoscope.errors import UserError
-from mutoscope.media import UnreadableVideo, source_files
+from mutoscope.media import UnreadableVideo
+from mutoscope.media.finding import file_states
 from mutoscope.media.unreadable import printable, reading_from
 
 Source = TypeVar("Source")
@@ -56,10 +57,10 @@ def entry_name(path: Path, files: Iterable[Path] | None = None) -> str:
 
     Args:
         path: The video.
-        files: What it is read from, if that is not its `source_files`.
+        files: What it is read from, if that is not itself or its own folder.
     """
     with reading_from(path):
-        states = [(file.name, file.stat()) for file in files or source_files(path)]
+        states = [(file.name, file.stat()) for file in files] if files else file_states(path)
     return name_for((str(path.resolve()), [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]))
 
 

@@ -12,13 +12,14 @@ from typing import NamedTuple
 from natsort import natsort_keygen
 
 from mutoscope.errors import UserError
-from mutoscope.media.images import holds_video, is_image
+from mutoscope.media.images import IMAGE_SUFFIXES, holds_video, is_image
 from mutoscope.media.unreadable import UnreadableVideo
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"}
     | {".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m"}
 )
+FOOTAGE = (*VIDEO_SUFFIXES, *IMAGE_SUFFIXES)
 # Beside hidden names: what archives, Windows and Synology's servers leave among people's files.
 CLUTTER = frozenset({"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "#recycle"})
 NUMBER = re.compile(r"\d+")
@@ -78,7 +79,7 @@ def find_videos(root: str | Path) -> list[Path]:
 def find_footage(root: Path) -> list[Path]:
     """Every image and video file under `root`, which may itself be one."""
     files = [file for listing in walk(root) for file in listing.files] if root.is_dir() else [root]
-    return sorted(file for file in files if is_image(file) or file.suffix.lower() in VIDEO_SUFFIXES)
+    return sorted(file for file in files if file.suffix.lower() in FOOTAGE)
 
 
 def source_files(video: Path) -> list[Path]:
@@ -95,11 +96,25 @@ def source_files(video: Path) -> list[Path]:
         )
     if len({frame.stem for frame in frames}) < len(frames):
         raise UnreadableVideo(video, "it holds the same frame numbers in several image formats; keep one")
-    return frames
+    return sorted(frames, key=_natural_order)
+
+
+def file_states(video: Path) -> list[tuple[str, os.stat_result]]:
+    """Names and states of the files that decide a video's frames. Unlike `source_files`, it opens none."""
+    if not video.is_dir():
+        return [(video.name, video.stat())]
+    with os.scandir(video) as entries:
+        footage = (entry for entry in entries if entry.name.lower().endswith(FOOTAGE) and _is_visible(entry.name))
+        # A link that leads nowhere has only its own state.
+        return sorted((e.name, e.stat(follow_symlinks=e.is_symlink() and exists(e))) for e in footage)  # noqa: PTH110
 
 
 def _natural_order(path: Path) -> tuple:
     return natural_key(path.name), path.name  # the name settles "01" against "1"
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith(".") and name not in CLUTTER
 
 
 def _is_data(folder: Path) -> bool:
@@ -112,7 +127,7 @@ def _listing(folder: Path) -> Listing:
     listing = Listing(folder, [], [])
     with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.name.startswith(".") or entry.name in CLUTTER:
+            if not _is_visible(entry.name):
                 continue
             # These three are false for a link that leads nowhere, where an entry's own methods may raise.
             if isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
@@ -133,7 +148,7 @@ def _classify(files: list[Path]) -> tuple[list[Path], list[list[Path]]]:
 
     strips, sequences = [], []
     for pattern, images in sorted(named_alike.items()):
-        images.sort(key=_natural_order)
+        images.sort(key=lambda image: (len(image.name), image.name))  # near enough to natural order, and far quicker
         # Three headers speak for all: a dataset may hold millions of frames.
         if any(map(holds_video, {images[0], images[len(images) // 2], images[-1]})):
             strips += images

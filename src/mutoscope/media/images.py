@@ -33,7 +33,9 @@ def _opened(path: Path) -> Iterator[Image.Image]:
                 yield image
         except Image.UnidentifiedImageError as error:
             raise UnreadableVideo(path, "it is not an image") from error
-        except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
+        except (UnreadableVideo, MemoryError):
+            raise
+        except Exception as error:  # Pillow's parsers let through whatever a damaged file makes them raise
             if getattr(error, "errno", None):  # the system's fault: Pillow's own errors have no number
                 raise
             raise UnreadableVideo(path, f"the image is damaged or too large ({error})") from error
