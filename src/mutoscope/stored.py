@@ -13,9 +13,13 @@ from mutoscope.files import replacing, require_empty
 from mutoscope.run_folder import RunFolder
 
 WEIGHTS, DESCRIPTION = "network.safetensors", "network.json"
+TENSOR_FILES = {"weights": WEIGHTS, "discriminator_weights": "discriminators.safetensors"}
 
 Stored = dict[str, Any]
-"""The `network`'s recipe, its `weights`, its `steps`, and whatever its module adds."""
+"""The `network`'s recipe, its `weights`, its `steps`, and whatever its module adds.
+
+A GAN also has the recipes of its `discriminators`, and their `discriminator_weights`.
+"""
 
 
 def _whole(path: str | Path) -> Path:
@@ -35,19 +39,32 @@ def read_stored(path: str | Path) -> Stored:
     if (path / DESCRIPTION).is_file():
         return _read_export(path)
     if RunFolder(path).exists():
-        return read_checkpoint(RunFolder(path).chosen_checkpoint())[SECTION]
+        return _from_checkpoint(RunFolder(path).chosen_checkpoint())
     if path.is_file():
-        return read_checkpoint(path)[SECTION]
+        return _from_checkpoint(path)
     raise UserError(f"{path} is not a run folder, a checkpoint or an export. mutoscope fit makes a run.")
+
+
+def _from_checkpoint(path: Path) -> Stored:
+    checkpoint = read_checkpoint(path)
+    options, state = checkpoint.get("hyper_parameters", {}), checkpoint["state_dict"]
+    if "video_discriminator" not in options:
+        return checkpoint[SECTION]
+    return checkpoint[SECTION] | {
+        "discriminators": {kind: options[f"{kind}_discriminator"] for kind in ("image", "video")},
+        "discriminator_weights": {name: state[name] for name in state if ".discriminator." in name},
+    }
 
 
 def write_export(stored: Stored, folder: str | Path) -> Path:
     folder = Path(folder).expanduser()
     require_empty(folder)
-    section = {key: value for key, value in stored.items() if key != "weights"} | {"format": FORMAT}
+    section = {key: value for key, value in stored.items() if not key.endswith("weights")} | {"format": FORMAT}
     # The description comes last, since it is what makes the folder an export.
-    with replacing(folder / DESCRIPTION) as description, replacing(folder / WEIGHTS) as weights:
-        weights.write_bytes(save({name: tensor.contiguous() for name, tensor in stored["weights"].items()}))
+    with replacing(folder / DESCRIPTION) as description:
+        for key in TENSOR_FILES.keys() & stored:
+            with replacing(folder / TENSOR_FILES[key]) as file:
+                file.write_bytes(save({name: tensor.contiguous() for name, tensor in stored[key].items()}))
         description.write_text(json.dumps({SECTION: section}, indent=2) + "\n", encoding="utf-8")
     return folder
 
@@ -55,6 +72,8 @@ def write_export(stored: Stored, folder: str | Path) -> Path:
 def _read_export(folder: Path) -> Stored:
     try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
-        return section_of(description, folder) | {"weights": load_file(folder / WEIGHTS)}
+        section = section_of(description, folder)
+        keys = TENSOR_FILES if "discriminators" in section else ["weights"]
+        return section | {key: load_file(folder / TENSOR_FILES[key]) for key in keys}
     except (ValueError, SafetensorError) as error:
         raise UserError(f"The export in {folder} is damaged: {error}. Export it again.") from error

@@ -11,27 +11,23 @@ from torch import nn
 
 from mutoscope.errors import UserError
 from mutoscope.files import cache_root
+from mutoscope.hub import download
 from mutoscope.metrics.features import I3D_NAME, FeatureNetwork
 from mutoscope.nets.i3d import I3D, MIN_FRAMES
 
 REPOSITORY, FILENAME = "Xiaodong/FVD_I3D", "i3d_pretrained_400.pt"
 VARIABLE = "MUTOSCOPE_I3D_WEIGHTS"
 REMEDY = f"Download {FILENAME} from https://huggingface.co/{REPOSITORY}, and name the file in {VARIABLE}."
-HUB_TIMEOUT_SECONDS = 5
 # TensorFlow's FVD between all-black and all-white clips of 30 frames (JunyaoHu/common_metrics_on_video_quality).
 KNOWN_FRAMES, KNOWN_ANSWER, TOLERANCE = 30, 151.39244, 1e-4
 
 Weights = str | Path | None
 
 
-class WeightsUnavailable(UserError):
-    """No file was named, and the model hub didn't supply one."""
-
-
 def load_i3d(weights: Weights = None) -> FeatureNetwork:
     """FVD's network, from the file `weights`, or else the one in `MUTOSCOPE_I3D_WEIGHTS`, or else the model hub."""
     named = weights or os.environ.get(VARIABLE)
-    path = Path(named).expanduser() if named else _from_hub()
+    path = Path(named).expanduser() if named else download(REPOSITORY, FILENAME, "I3D's weights", REMEDY)
     if not path.is_file():
         source = "" if weights else f", which {VARIABLE} names"
         raise UserError(f"There is no file of I3D weights at {path}{source}. {REMEDY}")
@@ -53,21 +49,6 @@ def feature_network(weights: Weights, network: nn.Module | FeatureNetwork | None
     if weights is not None:
         raise UserError("Give either weights, for I3D, or a network of your own, not both.")
     return network if isinstance(network, FeatureNetwork) else FeatureNetwork(network)
-
-
-def _from_hub() -> Path:
-    import huggingface_hub as hub
-
-    if isinstance(cached := hub.try_to_load_from_cache(REPOSITORY, FILENAME), str):
-        return Path(cached)
-    try:
-        # One short question first: a download retries for minutes before it admits that there is no connection.
-        hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, FILENAME), timeout=HUB_TIMEOUT_SECONDS)
-        return Path(hub.hf_hub_download(REPOSITORY, FILENAME))
-    except Exception as error:  # the HTTP client's errors differ from one release of the hub's library to the next
-        raise WeightsUnavailable(
-            f"FVD needs I3D's weights, and the model hub didn't supply them ({type(error).__name__}). {REMEDY}"
-        ) from error
 
 
 def _verify_once(network: FeatureNetwork, path: Path) -> None:

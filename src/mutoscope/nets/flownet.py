@@ -31,6 +31,9 @@ class FlowEncoder(nn.Module):
 
     def __init__(self, width: int, stages: int, batch_norm: bool) -> None:
         super().__init__()
+        require_at_least(1, width=width)
+        if not 1 <= stages <= len(STAGES):
+            raise UserError(f"stages must be from 1 to {len(STAGES)}, not {stages}.")
         self.stages, self.widths, inputs = nn.ModuleList(), [], 6
         for stage in STAGES[:stages]:
             layers: list[nn.Module] = []
@@ -56,11 +59,11 @@ class FlowEncoder(nn.Module):
         first[:, 3:] = first[:, :3]
         first[::2, 3:] *= -1
 
-    def forward(self, pairs: Tensor) -> list[Tensor]:
+    def forward(self, pairs: Tensor, for_decoder: bool = True) -> list[Tensor]:
         x = (pairs - pairs.mean((1, 3, 4), keepdim=True)).flatten(1, 2)
-        # Every stage must halve the size exactly, or the scales would drift apart.
+        # For a decoder every stage must halve the size exactly, or the scales would drift apart.
         below, right = (-side % (FINEST << len(self.stages) - 1) for side in x.shape[2:])
-        x = channels_last(F.pad(x, (0, right, 0, below), "replicate") if below or right else x)
+        x = channels_last(F.pad(x, (0, right, 0, below), "replicate") if for_decoder and (below or right) else x)
         return [x := stage(x) for stage in self.stages]
 
 
@@ -105,9 +108,6 @@ class FlowNetS(Network):
         self, width: int = 64, stages: int = 5, batch_norm: bool = False, tasks: Sequence[Task] = ("flow",)
     ) -> None:
         super().__init__()
-        require_at_least(1, width=width)
-        if not 1 <= stages <= len(STAGES):
-            raise UserError(f"stages must be from 1 to {len(STAGES)}, not {stages}.")
         self.tasks = list(tasks)
         self.encoder = FlowEncoder(width, stages, batch_norm)
         self.decoders = nn.ModuleDict({task: FlowDecoder(self.encoder.widths) for task in tasks})

@@ -61,6 +61,8 @@ class I3D(nn.Module):
         def blocks(*names: str) -> nn.Module:
             return nn.Sequential(*(Inception(weights, f"Mixed_{name}") for name in names))
 
+        kernels = {name: weight for name, weight in weights.items() if name.endswith(".conv3d.weight")}
+        self.shapes = {name.removesuffix(".conv3d.weight"): list(weight.shape) for name, weight in kernels.items()}
         self.stage1 = _conv(weights, "Conv3d_1a_7x7", stride=2)
         self.stage2 = nn.Sequential(_conv(weights, "Conv3d_2b_1x1"), _conv(weights, "Conv3d_2c_3x3"))
         self.stage3 = blocks("3b", "3c")
@@ -70,17 +72,21 @@ class I3D(nn.Module):
         self.register_buffer("head_bias", weights["logits.conv3d.bias"].float())
 
     def forward(self, clips: Tensor) -> Tensor:
+        # The head is linear, so the mean over its windows of two frames can come first.
+        pooled = F.avg_pool1d(self.maps(clips).mean((3, 4)), 2, 1).mean(2)
+        return (pooled[:, None] * self.head_weight).sum(2) + self.head_bias  # a product would round by batch size
+
+    def maps(self, clips: Tensor) -> Tensor:
+        """The last block's features, `(B, 1024, t, 7, 7)`."""
         # On a CPU one clip fills the cache. A GPU needs more to keep it busy.
         at_once = 1 if clips.is_cpu else max(GPU_FRAMES_AT_ONCE // clips.shape[1], 1)
-        return torch.cat([self._logits(chunk) for chunk in clips.split(at_once)])
+        return torch.cat([self._maps(chunk) for chunk in clips.split(at_once)])
 
-    def _logits(self, clips: Tensor) -> Tensor:
+    def _maps(self, clips: Tensor) -> Tensor:
         frames = (clips.flatten(0, 1) * 2 - 1).contiguous(memory_format=torch.channels_last)
         frames = F.interpolate(frames, (SIZE, SIZE), mode="bilinear")
         x = self.stage1(frames.unflatten(0, clips.shape[:2]).transpose(1, 2))
         x = self.stage2(max_pool(x, (1, 3), (1, 2)))
         x = self.stage3(max_pool(x, (1, 3), (1, 2)))
         x = self.stage4(max_pool(x, (3, 3), (2, 2)))
-        x = self.stage5(max_pool(x, (2, 2), (2, 2)))
-        # The head is linear, so the mean over its windows of two frames can come first.
-        return F.linear(F.avg_pool1d(x.mean((3, 4)), 2, 1).mean(2), self.head_weight, self.head_bias)
+        return self.stage5(max_pool(x, (2, 2), (2, 2)))

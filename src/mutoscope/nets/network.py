@@ -75,8 +75,12 @@ def restore(kind: type[N], stored: dict[str, Any], source: object, trust_code: b
             f"{source} holds a {path.rpartition('.')[2]}, and this needs a {kind.__name__}. Name another run."
         )
     network = build(kind, stored["network"], trust_code)
+    load_weights(network, stored["weights"], source)
+    return network
+
+
+def load_weights(network: nn.Module, weights: dict[str, Any], source: object) -> None:
     try:
-        network.load_state_dict(stored["weights"])
+        network.load_state_dict(weights)
     except RuntimeError as error:
         raise UserError(f"The weights in {source} don't fit {type(network).__name__} as it now is: {error}") from error
-    return network

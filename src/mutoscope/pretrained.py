@@ -1,0 +1,80 @@
+"""An encoder from a name, or from whatever a run has trained."""
+
+from pathlib import Path
+from typing import Literal
+
+from safetensors.torch import load_file
+
+from mutoscope import nets
+from mutoscope.errors import UserError
+from mutoscope.hub import download
+from mutoscope.nets.network import build, load_weights, restore
+from mutoscope.samples import SampleFormat
+from mutoscope.stored import Stored, read_stored
+
+NAMES = ("i3d", "resnet18")
+RESNET_REPOSITORY, RESNET_FILE = "timm/resnet18.a1_in1k", "model.safetensors"
+Judging = Literal["video", "image"]
+
+
+def load_encoder(
+    source: str | Path, discriminator: Judging = "video", trust_code: bool = False
+) -> tuple[nets.Encoder, SampleFormat]:
+    """An encoder on the CPU, in eval mode, and how the videos that it was trained on were cut.
+
+    Args:
+        source: `i3d`, `resnet18`, or any run folder, checkpoint or export.
+        discriminator: Which of a GAN's two.
+        trust_code: Import a discriminator's class, if it is neither mutoscope's nor imported already.
+    """
+    if source in NAMES:
+        encoder = _i3d() if source == "i3d" else _resnet18()
+    elif "sample_format" in (stored := read_stored(source)):
+        classifier, sample_format = restore_classifier(stored, source)
+        return classifier.encoder, sample_format
+    elif "clip_format" in stored:
+        encoder = _discriminator(stored, source, discriminator, trust_code)
+    else:
+        network = restore(nets.FlowNetS, stored, source)
+        encoder = nets.GeometryEncoder(**{k: v for k, v in network.recipe()["init_args"].items() if k != "tasks"})
+        encoder.body = network.encoder
+    return encoder.eval(), encoder.sample_format
+
+
+def restore_classifier(stored: Stored, source: object) -> tuple[nets.Classifier, SampleFormat]:
+    if "sample_format" not in stored:
+        raise UserError(
+            f"{source} has learned no classes. Give it some with: "
+            f"mutoscope test -c scene/folder --data.root DIR --model.init_from {source}"
+        )
+    return restore(nets.Classifier, stored, source).eval(), SampleFormat(**stored["sample_format"])
+
+
+def _discriminator(stored: Stored, source: object, kind: Judging, trust_code: bool) -> nets.Encoder:
+    if "discriminators" not in stored:
+        raise UserError(f"{source} holds a generator alone. Name its run, or export that again.")
+    recipe, clips, prefix = stored["discriminators"][kind], stored["clip_format"], f"critics.{kind}.discriminator."
+    build(nets.Discriminator, recipe, trust_code)
+    frames = clips["frames"] if kind == "video" else 1
+    encoder = nets.DiscriminatorEncoder(recipe, clips["size"], frames, min(clips["strides"]), clips["crop"])
+    weights = {k.removeprefix(prefix): v for k, v in stored["discriminator_weights"].items() if k.startswith(prefix)}
+    load_weights(encoder.body, weights, source)
+    return encoder
+
+
+def _i3d() -> nets.Encoder:
+    from mutoscope.metrics import load_i3d  # torchmetrics takes a second to import
+
+    i3d = load_i3d().module
+    assert isinstance(i3d, nets.i3d.I3D)
+    encoder = nets.I3DEncoder(i3d.shapes)
+    encoder.body = i3d
+    return encoder
+
+
+def _resnet18() -> nets.Encoder:
+    remedy = f"Where there is a connection, run: hf download {RESNET_REPOSITORY} {RESNET_FILE}"
+    path = download(RESNET_REPOSITORY, RESNET_FILE, "ResNet-18's weights", remedy)
+    encoder = nets.ResNet18Encoder()
+    load_weights(encoder.body, {k: v for k, v in load_file(path).items() if not k.startswith("fc.")}, path)
+    return encoder
