@@ -39,3 +39,7 @@ def output_suffix(out: str | Path) -> str:
     """The ending of the file that `out` names, in lower case; none if it names a folder."""
     path = Path(out).expanduser()
     return "" if path.is_dir() or str(out).endswith("/") else path.suffix.lower()
+
+
+def is_table(name: str) -> bool:
+    return name.lower().endswith((".csv", ".tsv", ".txt"))

@@ -13,7 +13,7 @@ from mutoscope.errors import UserError
 from mutoscope.files import replacing
 
 Z = NormalDist().inv_cdf(0.975)
-FORMAT = 1
+FORMAT, SCORES = 1, "scores.npz"
 
 
 def interval(right: np.ndarray, tries: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:

@@ -1,10 +1,15 @@
 """What recognition sees of a video: samples of one frame, a pair or a clip."""
 
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from mutoscope.batches import Crop
+from mutoscope.devices import true_float32
 
 
 class SampleFormat(NamedTuple):
@@ -20,6 +25,7 @@ class SampleFormat(NamedTuple):
     """How many, spread evenly over the video. None covers all of it."""
     augmentable: bool = False
     """Whether frames get a margin for random crops, and pass through JPEG, as they do for fine-tuning."""
+    fps: float | None = None
 
     @property
     def span(self) -> int:
@@ -38,9 +44,42 @@ class LabelledBatch(NamedTuple):
 
 
 class VideoPart(NamedTuple):
-    """Some of one video's samples. It has none if the video turned out to be unreadable, or a rank has no video."""
+    """Some of one video's samples. With a `fault`, it has none, and the video's earlier parts don't count."""
 
-    video: int
+    video: str
     samples: Tensor
     """`(B, T, 3, H, W)`."""
+    label: int = -1
+    group: str | None = None
     fault: str | None = None
+
+
+@dataclass
+class Tally:
+    """Sums a vector over each video's samples, in memory that doesn't grow with their number."""
+
+    sums: dict[str, Tensor] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    tags: dict[str, tuple[int, str | None]] = field(default_factory=dict)
+    """Each video's label and group."""
+    faults: dict[str, str] = field(default_factory=dict)
+
+    def add(self, part: VideoPart, measure: Callable[[Tensor], Tensor]) -> None:
+        """`measure` takes samples to `(B, D)`. It runs in full precision, so that no score depends on hardware."""
+        if part.fault is not None:
+            self.faults[part.video] = part.fault
+            self.sums.pop(part.video, None)
+        elif len(part.samples):
+            with torch.no_grad(), true_float32(part.samples.device):
+                total = measure(part.samples).cpu().double().sum(0)
+            self.sums[part.video] = total + self.sums.get(part.video, 0)
+            self.counts[part.video] += len(part.samples)
+            self.tags[part.video] = part.label, part.group
+
+    def join(self, other: "Tally") -> None:
+        """Take in another rank's videos."""
+        for name, ours in vars(self).items():
+            dict.update(ours, vars(other)[name])
+
+    def means(self, videos: Sequence[str]) -> Tensor:
+        return torch.stack([self.sums[video] / self.counts[video] for video in videos])

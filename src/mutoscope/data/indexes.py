@@ -18,6 +18,8 @@ class Record(NamedTuple):
     split: str | None = None
     group: str | None = None
     """Videos of one group, such as one person's, belong on the same side of a split."""
+    name: str = ""
+    """What results call it, wherever the dataset lies."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def index_uva_nemo(folder: Path) -> list[Record]:
 
 
 def index_ucf101(folder: Path) -> list[Record]:
-    records = _matching(folder, r"v_(?P<label>[a-z]+)_g(?P<group>\d+)_c\d+\.avi")
+    records = _matching(folder, r"v_(?P<label>[a-z]+)_g(?P<group>\d+)_c\d+(\.\w+)?")
     # One class is spelled differently in its files' names than in its folder and in the official lists.
     return [record._replace(label=record.label.replace("HandStandPushups", "HandstandPushups")) for record in records]
 
@@ -112,4 +114,28 @@ UCF101 = PublishedDataset(
     videos=13320,
     home="https://www.crcv.ucf.edu/data/UCF101.php",
     layout="UCF-101/<Class>/v_<Class>_gNN_cNN.avi",
+)
+HMDB51 = PublishedDataset(
+    "HMDB51",
+    index_by_folder,
+    folder_names="hmdb",
+    videos=6766,
+    home="https://serre-lab.clps.brown.edu/resource/hmdb-a-large-human-motion-database/",
+    layout="<class>/*.avi, beside testTrainMulti_7030_splits/",
+)
+YUPENN = PublishedDataset(
+    "YUPENN",
+    index_by_folder,
+    folder_names="yup",
+    videos=420,
+    home="https://vision.eecs.yorku.ca/research/dynamic-scenes/",
+    layout="a folder of videos for each class",
+)
+MARYLAND = PublishedDataset(
+    "Maryland",
+    index_by_folder,
+    folder_names="maryland|umd",
+    videos=130,
+    home='the authors of "Moving Vistas" (Shroff, Turaga and Chellappa, CVPR 2010)',
+    layout="a folder of videos for each class",
 )

@@ -1,0 +1,1 @@
+"""Videos with a class each, for fine-tuning and for the probe."""

@@ -1,0 +1,232 @@
+"""Videos in class folders, for `ActionFinetuneModule` and `SceneProbeModule`."""
+
+from collections import Counter, defaultdict
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from lightning.pytorch.utilities import rank_zero_only
+
+from mutoscope.batches import Crop, to_unit
+from mutoscope.console import console
+from mutoscope.data.base import StepDataModule
+from mutoscope.data.caching import Skipped
+from mutoscope.data.indexes import Record
+from mutoscope.data.labelled.folders import Index, index_class_folders
+from mutoscope.data.labelled.groups import assign_groups
+from mutoscope.data.labelled.loaders import SamplesByStep, VideoLoader
+from mutoscope.data.labelled.report import LabelledReport
+from mutoscope.data.labelled.sampling import samples_of
+from mutoscope.data.labelled.splits import SIDES, keep_split, make_split
+from mutoscope.data.labelled.store import SampleStore
+from mutoscope.data.loaders import TrainingLoader
+from mutoscope.data.report import counted, listed
+from mutoscope.errors import UserError, require_at_least
+from mutoscope.media import Decoder, Reading
+from mutoscope.samples import LabelledBatch, SampleFormat, VideoPart
+
+PAPERS_FORMAT = SampleFormat(224, frames=2, count=25, augmentable=True)
+VALIDATION_SHARE = 0.15
+LARGEST_SIZE, MOST_SAMPLES = 2048, 10_000
+
+
+class LabelledDataModule(StepDataModule):
+    """A folder of videos for each class. For fine-tuning they are split; the probe gets them all.
+
+    Args:
+        root: Holds the class folders, directly or in folders called train, val and test.
+        groups: Videos of one person or recording, which stay on one side: a CSV file of videos and groups, or a
+            regular expression to find in each file's name, such as '^([a-z]+)_'.
+        class_level: Which folder names the class, if there are several: 1 is the first below root, -1 the last.
+        split: The number of an official split, or of one that is made here.
+        test_share: How much of each class is set aside to test on, where no split is given.
+        validation_share: How much of the rest chooses the best checkpoint: 0.15, or none of an official split.
+        size: The side of a sample's frames: by default, what suits the encoder.
+        gap: A pair's or a clip's frames are this far apart: by default, what suits the encoder.
+        crop: How frames become square: by default their middle, or a discriminator's own way.
+        samples: Samples a video, spread evenly: by default 25 for fine-tuning, and all there are for the probe.
+        reverse: Show every sample backwards.
+        mirror: Mirror half of the training samples. That confuses classes which differ as left and right.
+        fps: Resample every video to this frame rate.
+        decoder: The library that decodes video files.
+        batch_size: Training samples in a batch, on each device.
+        num_workers: Processes that load training batches: by default none on the CPU, and up to eight for a GPU.
+        seed: Fixes which samples are drawn, and not the split. By default, torch's seed at the time of construction.
+    """
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        groups: str | None = None,
+        class_level: int | None = None,
+        split: int = 1,
+        test_share: float = 0.25,
+        validation_share: float | None = None,
+        size: int | None = None,
+        gap: int | None = None,
+        crop: Crop | None = None,
+        samples: int | None = None,
+        reverse: bool = False,
+        mirror: bool = False,
+        fps: float | None = None,
+        decoder: Decoder = "pyav",
+        batch_size: int = 32,
+        num_workers: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(root, batch_size, num_workers, seed)
+        numbers = {"size": size, "gap": gap, "samples": samples}
+        require_at_least(1, **{name: number for name, number in numbers.items() if number is not None})
+        if (size or 0) > LARGEST_SIZE or (samples or 0) > MOST_SAMPLES:
+            raise UserError(f"size can be at most {LARGEST_SIZE:,}, and samples {MOST_SAMPLES:,}.")
+        if not (0 < test_share < 1 and 0 <= (validation_share or 0) < 1):
+            raise UserError("test_share must lie between 0 and 1, and so must validation_share, unless it is 0.")
+        if class_level == 0 or groups == "":
+            raise UserError("class_level can't be 0, nor groups empty. Give a value, or leave the option out.")
+        self.groups, self.class_level, self.mirror = groups and str(groups), class_level, mirror
+        self.split, self.test_share, self.validation_share = split, test_share, validation_share
+        self.decoder = Reading(fps, decoder).decoder
+        chosen = {"size": size, "gap": gap, "crop": crop, "count": samples, "reverse": reverse, "fps": fps}
+        self._chosen: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
+        self._remembered: dict[str, Any] = {}
+
+    def open(self) -> Index:
+        """Find the videos. Called once; a dataset with an index of its own overrides it."""
+        if self.root is None:
+            raise UserError("Give --data.root a folder with a folder of videos for each class.")
+        return index_class_folders(self.root, self.class_level)
+
+    @cached_property
+    def sample_format(self) -> SampleFormat:
+        """The module's, with the user's choices."""
+        module = None if self.trainer is None else self.trainer.lightning_module
+        return getattr(module, "sample_format", PAPERS_FORMAT)._replace(**self._chosen)
+
+    @property
+    def classes(self) -> list[str]:
+        records = self._index.records + self._index.missing
+        return self._remembered.get("classes") or sorted({record.label for record in records} - {""})
+
+    @property
+    def report(self) -> LabelledReport:
+        return self.report_on(*SIDES)
+
+    def report_on(self, *sides: str) -> LabelledReport:
+        """With the missing and unreadable videos of these sides alone."""
+        index, known, side_of = self._index, set(self.classes), self._sides
+        causes = {record.path: "the run doesn't know its class" for record in index.records if record.label not in known}
+        causes |= self._store.unreadable if self._store else {}
+        skipped = [Skipped(r.path, causes[r.path]) for r in index.records if r.path in causes and side_of[r.name] in sides]
+        missing = {record.name: record.split if self._store else None for record in index.missing}
+        if side_of.keys() & (remembered := self._remembered.get("sides", {})):
+            missing |= {name: side for name, side in remembered.items() if name not in side_of}
+        return LabelledReport(
+            index.source,
+            self.classes,
+            {side: len(records) for side in SIDES if (records := self._records(side))},
+            len({record.group for record in index.records} - {None}) or None,
+            [name for name, side in missing.items() if side in (*sides, None)],
+            index.skipped + skipped,
+            index.published,
+            index.remarks + self._remarks_on_split(),
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        """A run keeps its split, so that a changed folder never has it tested on what it was trained on."""
+        if self._store is None:
+            return {}
+        groups = {record.group: self._sides[record.name] for record in self._index.records if record.group}
+        return {
+            "classes": self.classes,
+            "sides": self._remembered.get("sides", {}) | self._sides,
+            "groups": groups | self._remembered.get("groups", {}),
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._remembered = state_dict
+        vars(self).pop("_sides", None)
+
+    def prepare_data(self) -> None:
+        _ = self._index, self._store
+
+    def setup(self, stage: str | None = None) -> None:
+        super().setup(stage)
+        if stage == "fit" and self.trainer is not None and not self._records("validation"):
+            self.trainer.limit_val_batches = 0
+
+    def train_dataloader(self) -> TrainingLoader:
+        assert self._store is not None
+        videos = [(path, label) for path, _, label, _ in self._videos("train")]
+        rank, _ = self._rank_and_world_size()
+        batches = SamplesByStep(self._store, videos, self.mirror, self.batch_size, self.seed, rank)
+        return TrainingLoader(batches, self._current_step, self._workers(), pin_memory=self._device.type == "cuda")
+
+    def val_dataloader(self) -> VideoLoader:
+        return self._video_loader("validation")
+
+    def test_dataloader(self) -> VideoLoader:
+        return self._video_loader("test")
+
+    def on_after_batch_transfer(self, batch: LabelledBatch | VideoPart, dataloader_idx: int = 0) -> Any:
+        return batch._replace(samples=to_unit(batch.samples))
+
+    @cached_property
+    def _index(self) -> Index:
+        index = self.open()
+        if self.groups is not None:
+            assign_groups(index, self.groups)
+        return index
+
+    @cached_property
+    def _store(self) -> SampleStore | None:
+        """The probe reads each video once, and needs no cache."""
+        if not self.sample_format.augmentable:
+            return None
+        store = SampleStore([record.path for record in self._index.records], self.sample_format, self.decoder)
+        skipped = [Skipped(path, cause) for path, cause in store.unreadable.items()]
+        if len(skipped) > len(store.entries):
+            raise UserError(f"Most videos in {self._index.source} can't be used. Mend them:\n{listed(skipped)}")
+        if skipped := self._index.skipped + skipped:
+            rank_zero_only(console.print)(f"Skipping {counted(len(skipped), 'video')}:\n{listed(skipped)}")
+        return store
+
+    @cached_property
+    def _sides(self) -> dict[str, str]:
+        index, share = self._index, self.validation_share
+        if self._store is None:
+            return {record.name: "test" for record in index.records}
+        if self._remembered:
+            return keep_split(index.records, self._remembered["sides"], self._remembered["groups"])
+        share = (0 if index.official else VALIDATION_SHARE) if share is None else share
+        return make_split(index.records, 0 if index.official else self.test_share, share, self.split)
+
+    def _remarks_on_split(self) -> list[str]:
+        sides_of = defaultdict(set)
+        for record in self._index.records:
+            sides_of[record.group].add(self._sides[record.name])
+        divided = sum(group is not None and {"train", "test"} <= sides for group, sides in sides_of.items())
+        moved = Counter((record.split, self._sides[record.name]) for record in self._index.records)
+        added = len(self._sides.keys() - self._remembered.get("sides", self._sides))
+        remarks = {
+            f"The given split has {counted(divided, 'group')} both in training and in the test.": divided,
+            "There is no test folder, so val is tested on.": self._store and moved["validation", "test"],
+            f"The run began without {added:,} of these videos. Each joins its group, or else the test.": added,
+        }
+        return [remark for remark, applies in remarks.items() if applies]
+
+    def _records(self, side: str) -> list[Record]:
+        unreadable, known = self._store.unreadable if self._store else {}, set(self.classes)
+        usable = (record for record in self._index.records if record.path not in unreadable and record.label in known)
+        return [record for record in usable if self._sides[record.name] == side]
+
+    def _videos(self, side: str) -> list[tuple[Path, str, int, str | None]]:
+        if not (records := self._records(side)):
+            raise UserError(f"No video is left for {side}, which takes whole groups. {self.report.summary()}.")
+        labels = {name: label for label, name in enumerate(self.classes)}
+        return [(record.path, record.name, labels[record.label], record.group) for record in records]
+
+    def _video_loader(self, side: str) -> VideoLoader:
+        rank, world_size = self._rank_and_world_size()
+        decode = partial(samples_of, sample_format=self.sample_format, decoder=self.decoder)
+        read = self._store.read_all if self._store else decode
+        return VideoLoader(self._videos(side)[rank::world_size], read, self.sample_format)

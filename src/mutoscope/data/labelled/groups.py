@@ -1,0 +1,102 @@
+"""`--data.groups`: which videos show one person, animal or recording."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
+
+from mutoscope.data.indexes import Record
+from mutoscope.data.labelled.folders import Index
+from mutoscope.data.labelled.lists import read_text
+from mutoscope.errors import UserError
+from mutoscope.files import is_table
+
+
+def assign_groups(index: Index, groups: str) -> None:
+    """`groups` is a CSV file of videos and their groups, or a pattern to find in each video's name."""
+    found = _from_table(index, Path(groups).expanduser()) if is_table(groups) else _from_pattern(index, groups)
+    if lacking := [record.name for record in index.records if not found.get(record.name)]:
+        raise UserError(
+            f"--data.groups {groups} gives no group to {lacking[0]}"
+            + f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
+            + ". Every video needs one, or it might lie on both sides of a split."
+        )
+    # "Anna" and "anna " are one person.
+    index.records = [record._replace(group=_plain(found[record.name])) for record in index.records]
+    distinct = {record.group for record in index.records}
+    if len(distinct) < 2:
+        raise UserError(f"--data.groups {groups} puts every video in one group, {distinct.pop()}. It takes two or more.")
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip().casefold()
+
+
+def _from_pattern(index: Index, pattern: str) -> dict[str, str]:
+    """The pattern's parenthesised parts, or all that it matches. With a slash in it, it sees folders too."""
+    try:
+        compiled = re.compile(pattern, re.IGNORECASE)
+    except re.error as error:
+        raise UserError(f"--data.groups {pattern} is neither a .csv file nor a regular expression: {error}.") from error
+    names = {record.name: record.name if "/" in pattern else record.path.name for record in index.records}
+    matches = {video: compiled.search(name) for video, name in names.items()}
+    return {video: "/".join(match.groups("")) or match[0] for video, match in matches.items() if match}
+
+
+def _from_table(index: Index, path: Path) -> dict[str, str]:
+    text = read_text(path)
+    first_line = text.lstrip().partition("\n")[0]
+    try:  # spreadsheets in much of Europe save with semicolons
+        reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=first_line.count), skipinitialspace=True)
+        rows = [row for row in reader if any(map(str.strip, row))]
+    except csv.Error as error:
+        raise UserError(f"{path} is not a CSV file: {error}.") from error
+    known = _names(index.records)
+    video_column, group_column = _columns(path, rows, known)
+    found: dict[str, str] = {}
+    for number, row in enumerate(rows):
+        video, group = (row[column] if column < len(row) else "" for column in (video_column, group_column))
+        if len(named := _named(video, known)) > 1:
+            raise UserError(f"{video} in {path} may be {named[0]} or {named[1]}. Write it with its folders.")
+        if not named:
+            index.missing += [Record(Path(video), "", name=video)] * (number > 0)  # the first may be a heading
+        elif _plain(found.setdefault(named[0], group)) != _plain(group):
+            raise UserError(f"{path} puts {video} in both {found[named[0]]} and {group}. Keep one.")
+    copies = {skipped.path.name for skipped in index.skipped}
+    index.missing = [record for record in index.missing if record.path.name not in copies]
+    return found
+
+
+def _names(records: list[Record]) -> dict[str, list[str]]:
+    """Every way to write a video: with its last few folders or none, and with or without its ending."""
+    known = defaultdict(list)
+    for record in records:
+        parts = PurePosixPath(record.name).parts
+        for tail in (PurePosixPath(*parts[start:]) for start in range(len(parts))):
+            for spelling in {str(tail), str(tail.with_suffix(""))}:
+                known[_plain(spelling)].append(record.name)
+    return dict(known)
+
+
+def _named(video: str, known: dict[str, list[str]]) -> list[str]:
+    """The videos that a cell may mean. It may begin with folders that lie above the dataset."""
+    parts = _plain(video).replace("\\", "/").split("/")
+    # A path that names another class's folder isn't shortened to a bare file name.
+    tails = ("/".join(parts[start:]) for start in range(max(len(parts) - 1, 1)))
+    return next((known[tail] for tail in tails if tail in known), [])
+
+
+def _columns(path: Path, rows: list[list[str]], known: dict[str, list[str]]) -> tuple[int, int]:
+    """The column that names most videos; and the one that is headed `group`, or else the only other."""
+    used = sorted({column for row in rows for column, cell in enumerate(row) if cell.strip()})
+    hits = {column: len({name for row in rows for name in _named("".join(row[column : column + 1]), known)}) for column in used}
+    if len(used) < 2 or not any(hits.values()):
+        example = next(iter(known.values()))[0]
+        raise UserError(f"{path} must have a row for each video, with its name and its group, as in: {example},anna")
+    video = max(used, key=hits.__getitem__)
+    headed = [column for column, cell in enumerate(rows[0]) if _plain(cell) in ("group", "groups")]
+    if len(others := headed or [column for column in used if column != video]) > 1:
+        raise UserError(f"{path} has {len(used)} columns. Head the one that holds the groups with: group")
+    return video, others[0]

@@ -1,0 +1,111 @@
+"""Cutting a video into samples as it is decoded, in memory that doesn't grow with its length."""
+
+import io
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from mutoscope.data.faces import find_face
+from mutoscope.media import Decoder, Reading, UnreadableVideo, fit_frame, iter_frames
+from mutoscope.samples import SampleFormat, VideoPart
+
+T = TypeVar("T")
+Sample = Sequence[np.ndarray]
+"""Frames, as uint8 `(H, W, 3)`."""
+
+MARGIN, WIDEST = 240 / 224, 4 / 3
+JPEG_QUALITY = 90
+MOST_SAMPLES_AT_ONCE, MOST_PIXELS_AT_ONCE = 128, 2**22
+
+
+def whole_frames(path: Path, sample_format: SampleFormat, decoder: Decoder = "pyav") -> Iterator[np.ndarray]:
+    """The frames at their own size: only the face, if that is the crop."""
+    read = partial(iter_frames, path, 1, Reading(sample_format.fps, decoder))
+    if sample_format.crop != "face":
+        return read()
+    if (face := find_face(read())) is None:
+        raise UnreadableVideo(path, "no face was found in it")
+    return (frame[face] for frame in read())
+
+
+def fitted(frame: np.ndarray, sample_format: SampleFormat) -> np.ndarray:
+    """A frame whose middle square of the format's size is what a network sees, unless it is augmented."""
+    side, stretch = sample_format.size, sample_format.crop == "stretch"
+    height = width = round(side * MARGIN) if sample_format.augmentable else side
+    if sample_format.augmentable and not stretch:
+        aspect = min(max(frame.shape[1] / frame.shape[0], 1 / WIDEST), WIDEST)
+        height, width = round(height / min(aspect, 1)), round(width * max(aspect, 1))
+    return fit_frame(frame, height, width, "stretch" if stretch else "centre")
+
+
+def square(frame: np.ndarray, side: int, down: float = 0.5, across: float = 0.5) -> np.ndarray:
+    """A square, at these shares of the room that the frame leaves it."""
+    top, left = int(down * (frame.shape[0] - side + 1)), int(across * (frame.shape[1] - side + 1))
+    return frame[top : top + side, left : left + side]
+
+
+def from_jpeg(encoded: bytes) -> np.ndarray:
+    return np.asarray(Image.open(io.BytesIO(encoded), formats=["JPEG"]))
+
+
+def jpeg_samples(path: Path, sample_format: SampleFormat, decoder: Decoder) -> Iterator[list[bytes]]:
+    def encode(frame: np.ndarray) -> bytes:
+        file = io.BytesIO()
+        Image.fromarray(fitted(frame, sample_format)).save(file, "JPEG", quality=JPEG_QUALITY)
+        return file.getvalue()
+
+    return _cut(path, sample_format, decoder, encode)
+
+
+def samples_of(path: Path, sample_format: SampleFormat, decoder: Decoder = "pyav") -> Iterator[Sample]:
+    """The same pixels as the cache would give."""
+    if sample_format.augmentable:
+        return (list(map(from_jpeg, sample)) for sample in jpeg_samples(path, sample_format, decoder))
+    return _cut(path, sample_format, decoder, partial(fitted, sample_format=sample_format))
+
+
+def _cut(
+    path: Path, sample_format: SampleFormat, decoder: Decoder, prepare: Callable[[np.ndarray], T]
+) -> Iterator[list[T]]:
+    span, gap, starts, wanted = sample_format.span, sample_format.gap, None, None
+    if sample_format.count is not None:  # declared lengths are often wrong, so frames are counted by decoding
+        last = sum(1 for _ in iter_frames(path, 1, Reading(sample_format.fps, decoder))) - span
+        starts = Counter(np.linspace(0, last, sample_format.count).round().astype(int).tolist())
+        wanted = {start + offset for start in starts for offset in range(0, span, gap)}
+    recent: deque = deque(maxlen=span)
+    for now, frame in enumerate(whole_frames(path, sample_format, decoder)):
+        recent.append(prepare(frame) if wanted is None or now in wanted else None)
+        if (start := now - span + 1) >= 0:
+            repeats = start % sample_format.hop == 0 if starts is None else starts[start]
+            yield from [list(recent)[::gap]] * repeats
+    if len(recent) < span:
+        raise UnreadableVideo(path, f"it has {len(recent)} of the {span} frames that a sample needs")
+
+
+def as_batch(samples: Iterable[Sample], sample_format: SampleFormat) -> Tensor:
+    """Each frame's middle square, as uint8 `(B, T, 3, H, W)`."""
+    size, order = sample_format.size, -1 if sample_format.reverse else 1
+    pixels = np.array([[square(frame, size) for frame in sample[::order]] for sample in samples], np.uint8)
+    return torch.from_numpy(pixels.reshape(-1, sample_format.frames, size, size, 3)).movedim(-1, 2)
+
+
+def in_parts(
+    video: VideoPart, read: Callable[[], Iterator[Sample]], sample_format: SampleFormat
+) -> Iterator[VideoPart]:
+    """Fill an empty part again and again. Parts depend on their video alone, and so its scores do."""
+    pixels = sample_format.frames * sample_format.size**2
+    at_once = min(max(MOST_PIXELS_AT_ONCE // pixels, 1), MOST_SAMPLES_AT_ONCE)
+    try:
+        samples = read()
+        while some := list(islice(samples, at_once)):
+            yield video._replace(samples=as_batch(some, sample_format))
+    except UnreadableVideo as error:
+        yield video._replace(fault=error.cause)

@@ -1,0 +1,77 @@
+"""The cache for fine-tuning: a file a video, with its samples' frames as JPEGs behind a table of where they start."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from mutoscope.cache_folders import cache_folder
+from mutoscope.data.caching import Skipped, entry_name, fill, look_up_or_make, open_entry, usable_cores
+from mutoscope.data.labelled.sampling import Sample, from_jpeg, jpeg_samples
+from mutoscope.files import replacing
+from mutoscope.media import Decoder, Reading, UnreadableVideo
+from mutoscope.samples import SampleFormat
+
+# Raise this whenever the same file would give other pixels.
+FORMAT_VERSION = 1
+OFFSET = np.dtype("<i8")
+BYTES_A_PIXEL = 0.5
+
+
+class SampleStore:
+    """Making it decodes the videos that the cache lacks.
+
+    Attributes:
+        unreadable: Why each video that gave no samples didn't.
+    """
+
+    def __init__(self, paths: Sequence[Path], sample_format: SampleFormat, decoder: Decoder) -> None:
+        assert sample_format.count is not None
+        self.format, self.count, self.decoder = sample_format, sample_format.count, decoder
+        self.table_bytes = (self.count * sample_format.frames + 1) * OFFSET.itemsize
+        settings = "{size}-{crop}-{count}x{frames}-gap{gap}".format_map(sample_format._asdict())
+        self.folder = cache_folder("samples", settings + Reading(sample_format.fps, decoder).suffix, FORMAT_VERSION)
+        outcomes = dict(zip(paths, look_up_or_make(paths, self._place, self._look_up, self._make_all), strict=True))
+        self.entries = {path: entry for path, entry in outcomes.items() if isinstance(entry, Path)}
+        self.unreadable = {path: entry.cause for path, entry in outcomes.items() if isinstance(entry, Skipped)}
+
+    def read(self, path: Path, number: int) -> Sample:
+        frames = self.format.frames
+        with open_entry(self.entries[path]) as file:
+            offsets = np.frombuffer(file.read(self.table_bytes), OFFSET)[number * frames :][: frames + 1]
+            file.seek(offsets[0])
+            return [from_jpeg(file.read(end - start)) for start, end in pairwise(offsets)]
+
+    def read_all(self, path: Path) -> Iterator[Sample]:
+        return (self.read(path, number) for number in range(self.count))
+
+    def _place(self, path: Path) -> Path:
+        return self.folder / f"{entry_name(path)}.jpegs"
+
+    def _look_up(self, path: Path, entry: Path) -> Path | None:
+        with suppress(FileNotFoundError, NotADirectoryError), entry.open("rb", buffering=0) as file:
+            end = int.from_bytes(file.read(self.table_bytes)[-OFFSET.itemsize :], "little")
+            if 0 < end == entry.stat().st_size:  # a power cut can leave a renamed file short
+                return entry
+        return None
+
+    def _make_all(self, entries: dict[Path, Path]) -> list[Path | Skipped]:
+        def make(path: Path, stop: threading.Event) -> Path | Skipped:
+            # Whoever held the lock before may have done it.
+            return self._look_up(path, entries[path]) or self._make(path, entries[path])
+
+        size = self.count * self.format.frames * self.format.size**2 * BYTES_A_PIXEL
+        return fill(self.folder, make, entries, "Decoding", usable_cores(), lambda _: size)
+
+    def _make(self, path: Path, entry: Path) -> Path | Skipped:
+        try:
+            frames = [frame for sample in jpeg_samples(path, self.format, self.decoder) for frame in sample]
+        except UnreadableVideo as error:
+            return Skipped(path, error.cause)
+        offsets = np.cumsum([self.table_bytes, *map(len, frames)], dtype=OFFSET)
+        with replacing(entry) as partial:
+            partial.write_bytes(b"".join([offsets.tobytes(), *frames]))
+        return entry
