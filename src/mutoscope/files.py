@@ -1,5 +1,6 @@
 """Where the cache lies, and how a file is replaced without ever being half written."""
 
+import json
 import os
 import secrets
 from collections.abc import Iterator
@@ -43,3 +44,8 @@ def output_suffix(out: str | Path) -> str:
 
 def is_table(name: str) -> bool:
     return name.lower().endswith((".csv", ".tsv", ".txt"))
+
+
+def write_json(path: Path, content: object) -> None:
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

@@ -14,6 +14,10 @@ from mutoscope.files import replacing
 
 Z = NormalDist().inv_cdf(0.975)
 FORMAT, SCORES = 1, "scores.npz"
+NO_GROUPS = (
+    "There are no groups. If videos of one person or recording lie on both sides, the accuracy is too high: "
+    "see --data.groups."
+)
 
 
 def interval(right: np.ndarray, tries: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
@@ -52,6 +56,10 @@ class Predictions:
     def predicted(self) -> np.ndarray:
         return self.scores.argmax(1)
 
+    @property
+    def has_groups(self) -> bool:
+        return not np.array_equal(self.groups, self.videos)
+
     def confusion(self) -> np.ndarray:
         """Counts, with a row for each true class and a column for each predicted one."""
         counts = np.zeros((len(self.classes),) * 2, np.int64)
@@ -73,10 +81,9 @@ class Predictions:
         if self.clips is not None:
             top1, top5, tries = self.clips.T
             figures |= {"clip": self._accuracy(top1, tries), "clip_top5": self._accuracy(top5, tries)}
-        groups = len(np.unique(self.groups))
         return figures | {
             "classes": len(self.classes),
-            "groups": None if np.array_equal(self.groups, self.videos) else groups,
+            "groups": len(np.unique(self.groups)) if self.has_groups else None,
             "by_class": self.by_class(),
         }
 
@@ -98,8 +105,13 @@ class Predictions:
         labels = np.argsort(columns)[self.labels[rows]]
         scores = self.scores[rows][:, columns]
         return replace(
-            self, classes=np.array(classes), videos=np.array(videos), labels=labels, groups=self.groups[rows],
-            scores=scores, clips=None
+            self,
+            classes=np.array(classes),
+            videos=np.array(videos),
+            labels=labels,
+            groups=self.groups[rows],
+            scores=scores,
+            clips=None,
         )
 
     def write(self, path: Path) -> None:

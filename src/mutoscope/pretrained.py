@@ -30,7 +30,7 @@ def load_encoder(
     if source in NAMES:
         encoder = _i3d() if source == "i3d" else _resnet18()
     elif "sample_format" in (stored := read_stored(source)):
-        classifier, sample_format = restore_classifier(stored, source)
+        classifier, sample_format = restore_classifier(stored, source, trust_code)
         return classifier.encoder, sample_format
     elif "clip_format" in stored:
         encoder = _discriminator(stored, source, discriminator, trust_code)
@@ -41,12 +41,16 @@ def load_encoder(
     return encoder.eval(), encoder.sample_format
 
 
-def restore_classifier(stored: Stored, source: object) -> tuple[nets.Classifier, SampleFormat]:
+def restore_classifier(
+    stored: Stored, source: object, trust_code: bool = False
+) -> tuple[nets.Classifier, SampleFormat]:
     if "sample_format" not in stored:
         raise UserError(
             f"{source} has learned no classes. Give it some with: "
             f"mutoscope test -c scene/folder --data.root DIR --model.init_from {source}"
         )
+    if discriminator := stored["network"]["init_args"]["encoder"]["init_args"].get("discriminator"):
+        build(nets.Discriminator, discriminator, trust_code)  # imports its class
     return restore(nets.Classifier, stored, source).eval(), SampleFormat(**stored["sample_format"])
 
 
@@ -54,7 +58,7 @@ def _discriminator(stored: Stored, source: object, kind: Judging, trust_code: bo
     if "discriminators" not in stored:
         raise UserError(f"{source} holds a generator alone. Name its run, or export that again.")
     recipe, clips, prefix = stored["discriminators"][kind], stored["clip_format"], f"critics.{kind}.discriminator."
-    build(nets.Discriminator, recipe, trust_code)
+    build(nets.Discriminator, recipe, trust_code)  # imports its class
     frames = clips["frames"] if kind == "video" else 1
     encoder = nets.DiscriminatorEncoder(recipe, clips["size"], frames, min(clips["strides"]), clips["crop"])
     weights = {k.removeprefix(prefix): v for k, v in stored["discriminator_weights"].items() if k.startswith(prefix)}

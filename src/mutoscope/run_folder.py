@@ -1,6 +1,5 @@
 """A run's folder: its layout, and the rules that keep one run from overwriting another."""
 
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +12,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from mutoscope.errors import UserError
-from mutoscope.files import replacing
+from mutoscope.files import replacing, write_json
 
 HEADER = "# The settings of a mutoscope run, format 1.\n"
 RUNS = Path("runs")
@@ -134,8 +133,7 @@ class RunFolder:
                         shutil.rmtree(self.path, ignore_errors=True)
 
     def write_json(self, name: str, content: dict[str, Any]) -> None:
-        with replacing(self.path / name) as partial:
-            partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        write_json(self.path / name, content)
 
     def _require_no_other_run(self, settings: dict[str, Any]) -> None:
         if self.exists():

@@ -21,7 +21,7 @@ class SampleFormat(NamedTuple):
     """A sample takes every n-th frame."""
     crop: Crop = "centre"
     reverse: bool = False
-    count: int | None = None
+    per_video: int | None = None
     """How many, spread evenly over the video. None covers all of it."""
     augmentable: bool = False
     """Whether frames get a margin for random crops, and pass through JPEG, as they do for fine-tuning."""

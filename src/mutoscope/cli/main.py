@@ -13,13 +13,17 @@ from mutoscope.errors import UserError
 COMMANDS = {
     "fit": ("trainer", "Train a model, or go on training one"),
     "validate": ("trainer", "Score a run on the data that chose its best checkpoint"),
-    "test": ("trainer", "Score a run for a report"),
+    "test": ("trainer", "Score a run for a report, or probe an encoder"),
     "presets": ("presets", "List the presets"),
     "prepare": ("trainer", "Decode a folder of videos into the cache, and report on it"),
     "cache": ("cache", "List the cache, or empty it"),
     "sample": ("sample", "Write generated clips as a GIF, an MP4 or lossless files"),
     "score": ("score", "FVD and IS of generated videos against real ones"),
     "flow": ("flow", "Optical flow or disparity for two images or a video"),
+    "embed": ("embed", "One vector a video, from any trained encoder or discriminator"),
+    "classify": ("classify", "Name each video's class"),
+    "explain": ("explain", "Draw what a classifier looks at over a video"),
+    "fuse": ("fuse", "Average tested runs' scores"),
     "export": ("export", "Save a run's network as safetensors and JSON"),
 }
 

@@ -1,6 +1,7 @@
 """Turns a typed, documented function into a command."""
 
 import inspect
+from collections import OrderedDict
 from collections.abc import Callable
 
 import docstring_parser
@@ -16,12 +17,17 @@ def as_command(function: Callable[..., None]) -> Callable[[str, list[str]], None
         helps = {doc.arg_name: doc.description for doc in docs.params}
         flags = [name for name, p in parameters.items() if p.default is False]
         optional = [name for name, p in parameters.items() if p.default is None and p.kind != p.KEYWORD_ONLY]
+        many = [name for name, p in parameters.items() if p.kind == p.VAR_POSITIONAL]
         parser = Parser(prog=f"mutoscope {command}", description=docs.description)
         parser.add_function_arguments(function, as_positional=True, as_group=False, skip={*flags, *optional})
         for name in optional:
             parser.add_argument(name, nargs="?", help=helps[name])
+        for name in many:
+            parser.add_argument(name, nargs="+", help=helps[name])
         for name in flags:
             parser.add_argument(f"--{name}", action="store_true", help=helps[name])
-        function(**parser.parse_args(arguments).as_dict())
+        given = parser.parse_args(arguments).as_dict()
+        call = inspect.BoundArguments(inspect.signature(function), OrderedDict(given))
+        function(*call.args, **call.kwargs)
 
     return main

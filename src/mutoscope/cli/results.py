@@ -2,11 +2,15 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 
-from mutoscope.metrics.result import Result
+from mutoscope.text import printable
+
+Result = dict[str, Any]
+MOST_CLASSES = 10
 
 
 def print_result(result: Result, as_json: bool) -> None:
@@ -16,10 +20,9 @@ def print_result(result: Result, as_json: bool) -> None:
     table = Table(box=None, show_header=False, pad_edge=False)
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
-    for row in _score_rows(result) if "protocol" in result else _plain_rows(result):
-        table.add_row(*row)
-    for note in result["notes"]:
-        table.add_row("Note", note)
+    rows = _score_rows if "protocol" in result else _accuracy_rows if "by_class" in result else _plain_rows
+    for name, value in (*rows(result), *(("Note", note) for note in result["notes"])):
+        table.add_row(name, "\n".join(map(printable, value.split("\n"))))
     Console(markup=False, emoji=False, highlight=False).print(table)
 
 
@@ -27,6 +30,28 @@ def _plain_rows(result: Result) -> Iterator[tuple[str, str]]:
     for name, value in result.items():
         if name != "notes":
             yield name, f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def _accuracy_rows(result: Result) -> Iterator[tuple[str, str]]:
+    def accuracy(figures: Result, noun: str) -> str:
+        return (
+            "{accuracy:.1%} of {count:,} {noun} (95%: {interval[0]:.1%} to {interval[1]:.1%}); "
+            "balanced {balanced_accuracy:.1%}; largest class {largest_class_share:.1%}"
+        ).format(**figures, noun=noun)
+
+    yield "Accuracy", accuracy(result, "videos")
+    others = {"top5": ("Top 5", "videos"), "clip": ("Clips", "clips"), "clip_top5": ("Clips, top 5", "clips")}
+    for key, (title, noun) in others.items():
+        if key in result and (result["classes"] > 5 or "top5" not in key):
+            yield title, accuracy(result[key], noun)
+    for run in result.get("runs", []):
+        yield "Alone", "{accuracy:.1%}, {run}".format_map(run)
+    for key in ("gain", "lose") if "runs" in result else ():
+        largest = [f"{name} {change:+.0%}" for name, change in result[key].items()][:MOST_CLASSES]
+        yield key.capitalize(), f"{len(result[key])} of {len(result['by_class'])} classes. {', '.join(largest)}".strip()
+    for key, title in {"data": "Data", "C": "SVM's C", "steps": "Checkpoint's step", "run": "Run"}.items():
+        if key in result:
+            yield title, f"{result[key]:.3g}" if key == "C" else str(result[key])
 
 
 def _score_rows(result: Result) -> Iterator[tuple[str, str]]:

@@ -83,6 +83,10 @@ def index_ucf101(folder: Path) -> list[Record]:
     return [record._replace(label=record.label.replace("HandStandPushups", "HandstandPushups")) for record in records]
 
 
+def index_by_folder(folder: Path) -> list[Record]:
+    return [Record(path, path.parent.name) for path in find_videos(folder)]
+
+
 WEIZMANN = PublishedDataset(
     "Weizmann",
     index_weizmann,

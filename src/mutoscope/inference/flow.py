@@ -14,8 +14,7 @@ from mutoscope.devices import true_float32
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import output_suffix, require_empty
 from mutoscope.media import write_video
-from mutoscope.media.containers import USUAL_FPS, read_header
-from mutoscope.media.finding import VIDEO_SUFFIXES
+from mutoscope.media.containers import frame_rate
 from mutoscope.media.flow_files import write_flow
 from mutoscope.media.images import IMAGE_SUFFIXES
 from mutoscope.media.pictures import frames_or_picture, write_picture
@@ -78,7 +77,7 @@ def write_flows(
         return path
     every_flow = track(chain([first], flows), f"Finding {task}")
     if suffix:
-        fps = read_header(one).fps if one.suffix.lower() in VIDEO_SUFFIXES else USUAL_FPS
+        fps = frame_rate(one)
         write_video(path, (in_colour(flow, task, scale or VIDEO_SCALE * flow.shape[2]) for flow in every_flow), fps)
         return path
     require_empty(path)

@@ -10,6 +10,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from mutoscope.media.decoding import PACKING_ASPECTS, Display, declared_fps, decode, open_stream
+from mutoscope.media.finding import VIDEO_SUFFIXES
 from mutoscope.media.timing import USUAL_FPS as USUAL_FPS
 from mutoscope.media.unreadable import UnreadableVideo, require_within_limit
 
@@ -49,6 +50,11 @@ def read_header(path: Path) -> Header:
         else:  # a live recording declares no length
             seconds = sum(1 for _ in container.demux(stream)) / fps
         return Header(fps, seconds, _stereo_tag(first), float(stream.sample_aspect_ratio or 1) in PACKING_ASPECTS)
+
+
+def frame_rate(video: Path) -> float:
+    """The declared one, or the usual one for a video that is kept as images."""
+    return read_header(video).fps if video.suffix.lower() in VIDEO_SUFFIXES and video.is_file() else USUAL_FPS
 
 
 def _stereo_tag(frame: av.VideoFrame) -> StereoTag | None:

@@ -1,6 +1,8 @@
 """The LightningModules."""
 
+from mutoscope.modules.action import ActionFinetuneModule
 from mutoscope.modules.geometry import GeometryPretrainModule
+from mutoscope.modules.probe import SceneProbeModule
 from mutoscope.modules.svgan import SVGANModule
 
-__all__ = ["GeometryPretrainModule", "SVGANModule"]
+__all__ = ["ActionFinetuneModule", "GeometryPretrainModule", "SVGANModule", "SceneProbeModule"]

@@ -66,7 +66,7 @@ class ActionFinetuneModule(Recognition):
         self.save_hyperparameters(ignore="init_from")
         encoder = self.start_from(init_from, discriminator, classes, width, stages, batch_norm)
         encoder.requires_grad_(not freeze)
-        self.sample_format = self.sample_format._replace(count=SAMPLES_A_VIDEO, augmentable=True)
+        self.sample_format = self.sample_format._replace(per_video=SAMPLES_A_VIDEO, augmentable=True)
         self.train()
 
     def forward(self, samples: Tensor) -> Tensor:

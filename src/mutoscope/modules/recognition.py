@@ -98,8 +98,8 @@ class Recognition(StepModule):
         self.predictions = self.predict(tally.means(videos), unscored, counts)
 
         figures = self.predictions.figures()
-        logged = {name: figures[name]["accuracy"] for name in ("top5", "clip", "clip_top5") if name in figures}
-        logged = {"accuracy": figures["accuracy"]} | {f"{name}_accuracy": value for name, value in logged.items()}
+        logged = {"accuracy": figures["accuracy"]}
+        logged |= {f"{name}_accuracy": figures[name]["accuracy"] for name in ("top5", "clip") if name in figures}
         # Unlike the accuracy of a few videos, this seldom ties; unlike the loss, one confident mistake can't swamp it.
         logged["soft_error"] = 1 - self.predictions.scores[np.arange(len(videos)), labels].mean()
         stage = "test" if self.trainer.testing else "val"

@@ -13,7 +13,9 @@ from lightning import Callback, LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from mutoscope.errors import UserError, first_cause, require_at_least
+from mutoscope.files import is_table
 from mutoscope.parser import Parser
+from mutoscope.pretrained import NAMES
 from mutoscope.run_folder import RunFolder
 from mutoscope.training import presets
 
@@ -34,6 +36,13 @@ List the rest with --model.help mutoscope.SVGANModule and --data.help mutoscope.
 
 
 class _Parser(Parser, LightningArgumentParser): ...
+
+
+def _is_path(key: str, value: Any) -> bool:
+    """An encoder may be a name, and groups a pattern."""
+    if key == "init_from" and value in NAMES:
+        return False
+    return bool(value) and (is_table(value) if key == "groups" else key in PATHS)
 
 
 def _require_values(class_path: str, arguments: Namespace, within: str) -> None:
@@ -130,7 +139,8 @@ class Experiment(LightningCLI):
         settings = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         del settings["json"], settings["trainer"]["default_root_dir"]
         for section in (settings, settings["model"].get("init_args", {}), settings["data"].get("init_args", {})):
-            section |= {key: str(Path(section[key]).expanduser().resolve()) for key in PATHS if section.get(key)}
+            paths = [key for key, value in section.items() if _is_path(key, value)]
+            section |= {key: str(Path(section[key]).expanduser().resolve()) for key in paths}
         return settings
 
     def make_trainer(self, callbacks: list[Callback], **overrides: Any) -> Trainer:

@@ -1,17 +1,21 @@
 """`fit`, `validate` and `test`, in a run's folder."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
+import yaml
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_only
 
 from mutoscope.checkpoints import read_checkpoint
 from mutoscope.console import console
 from mutoscope.errors import UserError
-from mutoscope.modules import GeometryPretrainModule
+from mutoscope.modules import GeometryPretrainModule, SceneProbeModule
 from mutoscope.modules.gan import VideoGAN
+from mutoscope.modules.recognition import Recognition
 from mutoscope.run_folder import RUNS, RunFolder
+from mutoscope.score_files import write_scores
+from mutoscope.training.accuracy import accuracy_result, probe
 from mutoscope.training.experiment import Experiment
 from mutoscope.training.flow_pictures import FlowPictures
 from mutoscope.training.progress import TrainingProgress
@@ -49,10 +53,14 @@ class _Introduction(Callback):
 
 def fit(experiment: Experiment) -> RunFolder | None:
     """Train, or go on training. Only the first process writes to the folder, and only it gets the run back."""
+    with _folder_of(experiment) as run:
+        return run if _fit_in(run, experiment).is_global_zero else None
+
+
+def _folder_of(experiment: Experiment) -> AbstractContextManager[RunFolder]:
     # A rank that writes nothing needs no number.
     named = experiment.named_run or (RunFolder(RUNS) if rank_zero_only.rank else None)  # type: ignore[attr-defined]
-    with nullcontext(named) if named else RunFolder.numbered() as run:
-        return run if _fit_in(run, experiment).is_global_zero else None
+    return nullcontext(named) if named else RunFolder.numbered()
 
 
 def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
@@ -68,7 +76,8 @@ def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
     if config.trainer.enable_progress_bar is not False:
         callbacks.append(TrainingProgress())
     # A later stage is scored before its first step too, so that forgetting can be read from its own metrics.
-    opening = {"num_sanity_val_steps": -1} if config.get("model.init_args.init_from") else {}
+    later_stage = isinstance(experiment.model, GeometryPretrainModule) and config.model.init_args.get("init_from")
+    opening = {"num_sanity_val_steps": -1} if later_stage else {}
     trainer = experiment.make_trainer(callbacks, default_root_dir=run.path, **opening)
     with run.claimed(settings) if trainer.is_global_zero else nullcontext():
         trainer.fit(
@@ -85,14 +94,26 @@ def prepare(experiment: Experiment) -> Any:
     return getattr(experiment.datamodule, "report", None)
 
 
+def _datamodule_name(run: RunFolder) -> str:
+    """What Lightning files the run's datamodule's state under."""
+    return yaml.safe_load(run.config.read_bytes())["data"]["class_path"].rpartition(".")[2]
+
+
 def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict[str, Any] | None:
     """Score a run's best checkpoint, and leave the result in its folder. Only the first process gets it back."""
     run = experiment.named_run
+    if isinstance(experiment.model, SceneProbeModule) and stage == "test":
+        with _folder_of(experiment) as folder:
+            return probe(experiment, folder)
     if run is None or not run.exists():
         raise UserError(f"Name the run to score, as in: mutoscope {stage} -c runs/001/config.yaml")
     settings = experiment.settings()
     run.require_same(settings, within="model")
     checkpoint = read_checkpoint(run.chosen_checkpoint())
+    classifier = experiment.model if isinstance(experiment.model, Recognition) else None
+    if classifier:  # the run's own classes and split
+        classifier.on_load_checkpoint(checkpoint)
+        experiment.datamodule.load_state_dict(checkpoint.get(_datamodule_name(run), {}))
     experiment.model.load_state_dict(checkpoint["state_dict"])
 
     scoring = GenerationScoring(experiment.config.weights)
@@ -106,10 +127,14 @@ def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict
         return None
     figures = scoring.result or {name.partition("/")[2]: value for name, value in logged.items()}
     report = getattr(experiment.datamodule, "report", None)
-    result = {**figures, "steps": checkpoint["global_step"], "data": report and report.summary()}
+    if classifier:
+        figures = accuracy_result(classifier, experiment.datamodule, "test" if stage == "test" else "validation")
+    result: dict[str, Any] = figures | {"steps": checkpoint["global_step"], "data": report and report.summary()}
     changes = run.changes(settings, within="data")
     result["notes"] = [*result.get("notes", []), *changes.values()]
     if changes.keys() <= AMOUNTS:
+        if classifier and classifier.predictions and stage == "test":
+            write_scores(run.path, classifier.predictions)
         run.write_json(f"{stage}.json", result)
     else:
         result["notes"].append(f"This is not the run's own data, so {stage}.json was not written.")

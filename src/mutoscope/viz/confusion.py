@@ -24,7 +24,7 @@ def draw_confusion(path: Path, counts: np.ndarray, classes: Sequence[str]) -> No
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     axes.set(xlabel="Predicted", ylabel="True", title=f"{counts.trace():,} of {counts.sum():,} videos right")
     if len(used) <= MOST_WITH_NAMES:
-        names = [printable(classes[label])[:LONGEST_NAME] for label in used]
+        names = [printable(classes[label])[:LONGEST_NAME] for label in used.tolist()]
         axes.set_xticks(range(len(used)), names, rotation=90, parse_math=False)
         axes.set_yticks(range(len(used)), names, parse_math=False)
     for row, column in np.argwhere(counts) if len(used) <= MOST_WITH_COUNTS else []:

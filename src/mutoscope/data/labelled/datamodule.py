@@ -25,7 +25,7 @@ from mutoscope.errors import UserError, require_at_least
 from mutoscope.media import Decoder, Reading
 from mutoscope.samples import LabelledBatch, SampleFormat, VideoPart
 
-PAPERS_FORMAT = SampleFormat(224, frames=2, count=25, augmentable=True)
+PAPERS_FORMAT = SampleFormat(224, frames=2, per_video=25, augmentable=True)
 VALIDATION_SHARE = 0.15
 LARGEST_SIZE, MOST_SAMPLES = 2048, 10_000
 
@@ -86,7 +86,7 @@ class LabelledDataModule(StepDataModule):
         self.groups, self.class_level, self.mirror = groups and str(groups), class_level, mirror
         self.split, self.test_share, self.validation_share = split, test_share, validation_share
         self.decoder = Reading(fps, decoder).decoder
-        chosen = {"size": size, "gap": gap, "crop": crop, "count": samples, "reverse": reverse, "fps": fps}
+        chosen = {"size": size, "gap": gap, "crop": crop, "per_video": samples, "reverse": reverse, "fps": fps}
         self._chosen: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
         self._remembered: dict[str, Any] = {}
 
@@ -114,9 +114,13 @@ class LabelledDataModule(StepDataModule):
     def report_on(self, *sides: str) -> LabelledReport:
         """With the missing and unreadable videos of these sides alone."""
         index, known, side_of = self._index, set(self.classes), self._sides
-        causes = {record.path: "the run doesn't know its class" for record in index.records if record.label not in known}
+        causes = {
+            record.path: "the run doesn't know its class" for record in index.records if record.label not in known
+        }
         causes |= self._store.unreadable if self._store else {}
-        skipped = [Skipped(r.path, causes[r.path]) for r in index.records if r.path in causes and side_of[r.name] in sides]
+        skipped = [
+            Skipped(r.path, causes[r.path]) for r in index.records if r.path in causes and side_of[r.name] in sides
+        ]
         missing = {record.name: record.split if self._store else None for record in index.missing}
         if side_of.keys() & (remembered := self._remembered.get("sides", {})):
             missing |= {name: side for name, side in remembered.items() if name not in side_of}

@@ -31,7 +31,9 @@ class OfficialSplitDataModule(LabelledDataModule):
             path = paths.get(key_of(record.label, record.path))
             (index.records if path else index.missing).append(record._replace(path=path or folder / record.path))
         if not index.records:
-            raise UserError(f"None of the videos in {folder} is in split {self.split}. Its layout is {self.dataset.layout}")
+            raise UserError(
+                f"None of the videos in {folder} is in split {self.split}. Its layout is {self.dataset.layout}"
+            )
         return index
 
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections import defaultdict
 from dataclasses import dataclass, field
+from os.path import commonpath
 from pathlib import Path
 
 from mutoscope.data.caching import Skipped
@@ -39,7 +40,7 @@ def index_class_folders(root: Path, level: int | None) -> Index:
     index = Index(str(root), [])
     # A video in `root` itself has no class, and mustn't hide that the others lie in one outer folder.
     above = {path: path.relative_to(root).parts[:-1] for path in paths}
-    shared = len(os.path.commonprefix([folders for folders in above.values() if folders]))
+    shared = len(Path(commonpath([Path(*folders) for folders in above.values() if folders] or [Path()])).parts)
     inner = {path: folders[shared:] for path, folders in above.items()}
     sides = _sides(inner)
     inner = {path: folders[1:] if sides else folders for path, folders in inner.items()}

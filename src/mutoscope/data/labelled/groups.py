@@ -27,7 +27,9 @@ def assign_groups(index: Index, groups: str) -> None:
     index.records = [record._replace(group=_plain(found[record.name])) for record in index.records]
     distinct = {record.group for record in index.records}
     if len(distinct) < 2:
-        raise UserError(f"--data.groups {groups} puts every video in one group, {distinct.pop()}. It takes two or more.")
+        raise UserError(
+            f"--data.groups {groups} puts every video in one group, {distinct.pop()}. It takes two or more."
+        )
 
 
 def _plain(text: str) -> str:
@@ -91,7 +93,10 @@ def _named(video: str, known: dict[str, list[str]]) -> list[str]:
 def _columns(path: Path, rows: list[list[str]], known: dict[str, list[str]]) -> tuple[int, int]:
     """The column that names most videos; and the one that is headed `group`, or else the only other."""
     used = sorted({column for row in rows for column, cell in enumerate(row) if cell.strip()})
-    hits = {column: len({name for row in rows for name in _named("".join(row[column : column + 1]), known)}) for column in used}
+    hits = {
+        column: len({name for row in rows for name in _named("".join(row[column : column + 1]), known)})
+        for column in used
+    }
     if len(used) < 2 or not any(hits.values()):
         example = next(iter(known.values()))[0]
         raise UserError(f"{path} must have a row for each video, with its name and its group, as in: {example},anna")

@@ -76,9 +76,9 @@ def _cut(
     path: Path, sample_format: SampleFormat, decoder: Decoder, prepare: Callable[[np.ndarray], T]
 ) -> Iterator[list[T]]:
     span, gap, starts, wanted = sample_format.span, sample_format.gap, None, None
-    if sample_format.count is not None:  # declared lengths are often wrong, so frames are counted by decoding
+    if sample_format.per_video is not None:  # declared lengths are often wrong, so frames are counted by decoding
         last = sum(1 for _ in iter_frames(path, 1, Reading(sample_format.fps, decoder))) - span
-        starts = Counter(np.linspace(0, last, sample_format.count).round().astype(int).tolist())
+        starts = Counter(np.linspace(0, last, sample_format.per_video).round().astype(int).tolist())
         wanted = {start + offset for start in starts for offset in range(0, span, gap)}
     recent: deque = deque(maxlen=span)
     for now, frame in enumerate(whole_frames(path, sample_format, decoder)):

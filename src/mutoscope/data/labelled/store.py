@@ -29,10 +29,10 @@ class SampleStore:
     """
 
     def __init__(self, paths: Sequence[Path], sample_format: SampleFormat, decoder: Decoder) -> None:
-        assert sample_format.count is not None
-        self.format, self.count, self.decoder = sample_format, sample_format.count, decoder
+        assert sample_format.per_video is not None
+        self.format, self.count, self.decoder = sample_format, sample_format.per_video, decoder
         self.table_bytes = (self.count * sample_format.frames + 1) * OFFSET.itemsize
-        settings = "{size}-{crop}-{count}x{frames}-gap{gap}".format_map(sample_format._asdict())
+        settings = "{size}-{crop}-{per_video}x{frames}-gap{gap}".format_map(sample_format._asdict())
         self.folder = cache_folder("samples", settings + Reading(sample_format.fps, decoder).suffix, FORMAT_VERSION)
         outcomes = dict(zip(paths, look_up_or_make(paths, self._place, self._look_up, self._make_all), strict=True))
         self.entries = {path: entry for path, entry in outcomes.items() if isinstance(entry, Path)}

@@ -1,0 +1,100 @@
+"""The videos that a user names, through a trained encoder or classifier."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from mutoscope.batches import to_unit
+from mutoscope.console import console
+from mutoscope.data.labelled.lists import read_text
+from mutoscope.data.labelled.loaders import VideoLoader
+from mutoscope.data.labelled.sampling import samples_of
+from mutoscope.devices import keep_freed_memory, pick_device
+from mutoscope.errors import UserError
+from mutoscope.media import find_videos
+from mutoscope.pretrained import Judging, load_encoder, restore_classifier
+from mutoscope.samples import SampleFormat, Tally
+from mutoscope.stored import read_stored
+from mutoscope.text import printable
+
+Videos = str | Path | Sequence[str | Path]
+
+
+class Embedded(NamedTuple):
+    paths: list[str]
+    features: np.ndarray
+    """`(videos, D)`, each of length 1."""
+    skipped: dict[str, str]
+    """Why each video that is left out is."""
+
+
+class Classified(NamedTuple):
+    paths: list[str]
+    classes: list[str]
+    scores: np.ndarray
+    """`(videos, classes)`."""
+    skipped: dict[str, str]
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.classes[label] for label in self.scores.argmax(1)]
+
+
+def named_videos(videos: Videos) -> list[Path]:
+    """Videos, folders of them, and .txt files with one a line. One that isn't there stays, to be named later."""
+    paths: list[Path] = []
+    for name in [videos] if isinstance(videos, str | Path) else videos:
+        for path in _listed(Path(os.path.expanduser(name))):  # noqa: PTH111 (pathlib's raises for "~draft.mp4")
+            paths += find_videos(path) if path.is_dir() else [path]
+    if not paths:
+        raise UserError(f"There are no videos in {videos if isinstance(videos, str | Path) else videos[0]}.")
+    return list(dict.fromkeys(paths))
+
+
+def _listed(path: Path) -> list[Path]:
+    if path.suffix.lower() != ".txt":
+        return [path]
+    # Windows' "Copy as path" adds quotes.
+    lines = (os.path.expanduser(line.strip().strip('"')) for line in read_text(path).splitlines())  # noqa: PTH111
+    return [beside if (beside := path.parent / line).exists() else Path(line) for line in lines if line]
+
+
+def mean_over_samples(
+    paths: Sequence[Path], sample_format: SampleFormat, measure: Callable[[Tensor], Tensor], device: torch.device
+) -> tuple[list[str], Tensor, dict[str, str]]:
+    """The videos that can be read, each one's mean, and the cause for the others, which are named as they come."""
+    keep_freed_memory()
+    tally, read = Tally(), partial(samples_of, sample_format=sample_format)
+    for part in VideoLoader([(path, str(path), -1, None) for path in paths], read, sample_format):
+        tally.add(part._replace(samples=to_unit(part.samples.to(device))), measure)
+        if part.fault is not None and len(paths) > 1:
+            console.print(printable(f"Skipping {part.video}: {part.fault}"))
+    if not (usable := [str(path) for path in paths if str(path) in tally.sums]):
+        raise UserError(f"Can't use {paths[0]}: {tally.faults[str(paths[0])]}." + " Nor any other." * (len(paths) > 1))
+    return usable, tally.means(usable), tally.faults
+
+
+def embed_videos(
+    run: str | Path, videos: Videos, *, discriminator: Judging = "video", device: str = "auto", trust_code: bool = False
+) -> Embedded:
+    """What `mutoscope embed` writes; its help describes the options."""
+    paths, place = named_videos(videos), pick_device(device)
+    encoder, sample_format = load_encoder(run, discriminator, trust_code)
+    usable, means, skipped = mean_over_samples(paths, sample_format, encoder.to(place).pooled, place)
+    return Embedded(usable, F.normalize(means).float().numpy(), skipped)
+
+
+@torch.no_grad()
+def classify_videos(run: str | Path, videos: Videos, *, device: str = "auto", trust_code: bool = False) -> Classified:
+    """What `mutoscope classify` prints; its help describes the options."""
+    paths, place = named_videos(videos), pick_device(device)
+    classifier, sample_format = restore_classifier(read_stored(run), run, trust_code)
+    usable, means, skipped = mean_over_samples(paths, sample_format, classifier.to(place).evidence, place)
+    return Classified(usable, classifier.classes, classifier.scores(means).numpy(), skipped)

@@ -1,0 +1,75 @@
+"""The result of testing a classifier, and the probe's run, which is a test alone."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from lightning import Trainer
+
+from mutoscope.data.caching import Skipped
+from mutoscope.data.labelled.report import LabelledReport
+from mutoscope.data.report import counted
+from mutoscope.files import replacing
+from mutoscope.modules import SceneProbeModule
+from mutoscope.modules.recognition import Recognition
+from mutoscope.predictions import NO_GROUPS
+from mutoscope.run_folder import RunFolder
+from mutoscope.score_files import write_scores
+from mutoscope.training.experiment import Experiment
+
+MOST_NAMED = 3
+
+
+def accuracy_result(module: Recognition, datamodule: Any, side: str) -> dict[str, Any]:
+    """The accuracies, with every video that should have been scored and wasn't."""
+    assert module.predictions is not None
+    faults = [Skipped(Path(video), cause) for video, cause in sorted(module.faults.items())]
+    result = module.predictions.figures()
+    if not hasattr(datamodule, "report_on"):
+        return result | {"skipped": len(faults), "notes": list(map(str, faults))}
+    report: LabelledReport = datamodule.report_on(side)
+    whole = datamodule.report
+    whole = replace(whole, videos=whole.videos | {side: result["count"]}, skipped=whole.skipped + faults)
+    notes = [NO_GROUPS] * (result["groups"] is None) + report.remarks
+    left_out: dict[str, list] = {
+        "could not be scored": [*report.skipped, *faults],
+        "listed and missing": report.missing,
+    }
+    for how, videos in left_out.items():
+        if videos:
+            named = "; ".join(map(str, videos[:MOST_NAMED])) + "; and more" * (len(videos) > MOST_NAMED)
+            notes.append(f"Left out, {counted(len(videos), 'video')} {how}: {named}.")
+    if whole.partial:
+        notes.append("This is a partial copy of the dataset, so the figures compare with no published ones.")
+    return result | {
+        "skipped": len(report.skipped) + len(faults),
+        "missing": len(report.missing),
+        "partial": whole.partial,
+        "data": whole.summary(),
+        "notes": notes,
+    }
+
+
+def probe(experiment: Experiment, run: RunFolder) -> dict[str, Any] | None:
+    """Leave the probe's result and its classifier in `run`. Only the first process gets the result back."""
+    module = experiment.model
+    assert isinstance(module, SceneProbeModule)
+    trainer = experiment.make_trainer([], enable_progress_bar=False, enable_checkpointing=False)
+    with run.claimed(experiment.settings()) if trainer.is_global_zero else nullcontext():
+        trainer.test(module, datamodule=experiment.datamodule, verbose=False)
+        _save(trainer, run)
+        if not trainer.is_global_zero or module.predictions is None:
+            return None
+        result = accuracy_result(module, experiment.datamodule, "test")
+        result |= {"C": module.penalty, "run": str(run.path)}
+        if module.has_seen_labels:
+            result["notes"].append("The encoder was fine-tuned. If that was on these videos, the accuracy is too high.")
+        write_scores(run.path, module.predictions)
+        run.write_json("test.json", result)
+        return result
+
+
+def _save(trainer: Trainer, run: RunFolder) -> None:
+    with replacing(run.last) if trainer.is_global_zero else nullcontext(run.last) as path:
+        trainer.save_checkpoint(path, weights_only=True)

@@ -1,0 +1,219 @@
+import contextlib
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from miniatures import encode, numbered_frames
+
+from mutoscope import HMDB51DataModule, LabelledDataModule, UCF101ActionDataModule, YUPENNDataModule
+from mutoscope.data.indexes import Record
+from mutoscope.data.labelled.folders import index_class_folders
+from mutoscope.data.labelled.groups import assign_groups
+from mutoscope.data.labelled.lists import hmdb51_split, ucf101_split
+from mutoscope.data.labelled.sampling import as_batch, samples_of
+from mutoscope.data.labelled.splits import make_split
+from mutoscope.data.labelled.store import SampleStore
+from mutoscope.errors import UserError
+from mutoscope.samples import SampleFormat
+
+
+def files(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(name)
+    return root
+
+
+def times(path, **settings):
+    sample_format = SampleFormat(16, **settings)
+    return as_batch(samples_of(path, sample_format), sample_format)[:, :, 0, 8, 8].tolist()
+
+
+def test_samples_take_the_frames_that_the_format_says(tmp_path):
+    video = encode(tmp_path / "a.mkv", numbered_frames(11))
+    assert times(video, frames=2, gap=2, per_video=3) == [[0, 2], [4, 6], [8, 10]]
+    assert times(video, frames=2, gap=8, reverse=True) == [[8, 0], [9, 1], [10, 2]]
+    assert times(video, frames=2, gap=10, per_video=2) == [[0, 10], [0, 10]]
+    assert times(video, frames=4, gap=2) == [[0, 2, 4, 6], [3, 5, 7, 9]]
+    with pytest.raises(UserError, match="11 of the 12 frames"):
+        times(video, frames=2, gap=11, per_video=2)
+
+
+def test_the_cache_holds_what_decoding_gives_and_mends_a_short_entry(tmp_path):
+    video = encode(tmp_path / "a.mkv", numbered_frames(9, 240, 400))
+    sample_format = SampleFormat(224, 2, per_video=4, augmentable=True)
+    entry = SampleStore([video], sample_format, "pyav").entries[video]
+    entry.write_bytes(entry.read_bytes()[:-5])
+    cached = np.array(list(SampleStore([video], sample_format, "pyav").read_all(video)))
+    assert cached.shape == (4, 2, 240, 320, 3)
+    assert np.array_equal(cached, list(samples_of(video, sample_format)))
+
+
+@pytest.mark.parametrize(("mirror", "directions"), [(False, {True}), (True, {True, False})])
+def test_both_frames_of_a_pair_get_one_crop_and_mirror(tmp_path, mirror, directions):
+    for video in range(8):
+        encode(tmp_path / "ab"[video % 2] / f"{video}.mkv", numbered_frames(3, 24, 32, 200 * (video % 2) + video))
+    data = LabelledDataModule(tmp_path, size=16, mirror=mirror, batch_size=32)
+    samples, labels = next(iter(data.train_dataloader()))
+    blue = samples[:, :, 2, 8].int()
+    assert (blue[:, 0] - blue[:, 1]).abs().max() <= 4
+    assert set((blue[:, 0, 0] < blue[:, 0, -1]).tolist()) == directions
+    assert len(set(blue[:, 0, 0].tolist())) > 4
+    assert (samples[:, 0, 1, 8, 8] > 100).long().tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize(
+    ("names", "level", "expected"),
+    [
+        (["x/y/a/1.mp4", "x/y/b/1.mp4", "stray.mp4"], None, [("a", None), ("b", None)]),
+        (["Train/a/1.mp4", "test/b/1.mp4"], None, [("a", "train"), ("b", "test")]),
+        (["car/1.mp4", "train/1.mp4"], None, [("car", None), ("train", None)]),
+        (["a/take1/v.mp4", "b/take2/v.mp4"], None, [("a", None), ("b", None)]),
+        (["a/ann/1.mp4", "b/ann/1.mp4"], 1, [("a", None), ("b", None)]),
+        (["ann/a/1.mp4", "ben/b/1.mp4"], -1, [("a", None), ("b", None)]),
+    ],
+)
+def test_layouts_of_class_folders(tmp_path, names, level, expected):
+    index = index_class_folders(files(tmp_path, *names), level)
+    assert sorted((record.label, record.split) for record in index.records) == expected
+    assert len(index.skipped) == len(names) - 2
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["a/ann/1.mp4", "b/ann/1.mp4"], "class_level: 1 for a, 2 for ann"),
+        (["a/x/1.mp4", "a/x/2.mp4", "b/y/1.mp4"], "class_level"),
+        (["1.mp4", "2.mp4"], "two classes"),
+        (["notes.txt"], "no videos"),
+    ],
+)
+def test_unclear_layouts_are_refused(tmp_path, names, message):
+    with pytest.raises(UserError, match=message):
+        index_class_folders(files(tmp_path, *names), None)
+
+
+def test_a_copy_of_a_video_counts_once(tmp_path):
+    shutil.copy(files(tmp_path, "a/1.mp4", "b/1.mp4") / "a/1.mp4", tmp_path / "a/2.mp4")
+    index = index_class_folders(tmp_path, None)
+    assert [record.name for record in index.records] == ["a/1.mp4", "b/1.mp4"]
+    assert "copy of" in index.skipped[0].cause
+
+
+def grouped(root, groups):
+    index = index_class_folders(files(root / "videos", "a/zoë_1.mp4", "a/ben_2.mp4", "b/ben_3.mp4"), None)
+    if isinstance(groups, bytes):
+        (root / "groups.csv").write_bytes(groups)
+    assign_groups(index, str(root / "groups.csv") if isinstance(groups, bytes) else groups)
+    return [record.group for record in index.records], len(index.missing)
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        r"^(\w+)_",
+        r"/([^_]+)",
+        "a/zoë_1.mp4,zoë\na/ben_2.mp4,ben\nb/ben_3.mp4,ben".encode(),
+        "\ufefffile;person\r\nzoe\u0308_1;Zoë\r\nben_2; Ben \r\nben_3;ben\r\n;\r\n".encode(),
+        'group,label,video\nzoë,a,"C:\\v\\a\\zoë_1.mp4"\nben,a,./a/ben_2.MP4\nben,b,videos/b/ben_3.mp4\n'.encode(),
+    ],
+)
+def test_groups_as_people_write_them(tmp_path, groups):
+    assert grouped(tmp_path, groups) == (["ben", "zoë", "ben"], 0)
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [
+        ("ben", "no group to a/zoë_1.mp4"),
+        ("mp4", "one group"),
+        ("*_", "regular expression"),
+        (b"ben_2,x\nben_2,y", "both x and y"),
+        (b"ben_2,x,y", "Head the one"),
+        (b"ben_2", "a row for each video"),
+        ("zoë_1,x".encode("cp1252"), "UTF-8"),
+    ],
+)
+def test_unclear_groups_are_refused(tmp_path, groups, message):
+    with pytest.raises(UserError, match=message):
+        grouped(tmp_path, groups)
+
+
+def test_a_listed_video_that_is_gone_is_counted(tmp_path):
+    assert grouped(tmp_path, "video,group\nzoë_1,z\nben_2,b\nben_3,b\ngone,b".encode())[1] == 1
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 9)), min_size=1, max_size=60), st.integers(1, 3))
+def test_a_made_split_divides_no_group_and_trains_every_class(videos, number):
+    records = [Record(Path(), label, None, str(group), str(name)) for name, (label, group) in enumerate(videos)]
+    sides = make_split(records, 0.25, 0.15, number)
+    assert len({(record.group, sides[record.name]) for record in records}) == len({group for _, group in videos})
+    assert {record.label for record in records if sides[record.name] == "train"} == {label for label, _ in videos}
+
+
+def test_a_made_split_takes_its_share_of_each_class():
+    records = [Record(Path(), "ab"[name < 20], name=str(name)) for name in range(100)]
+    sides = make_split(records, 0.25, 0.2, 1)
+    counts = Counter((record.label, sides[record.name]) for record in records)
+    assert [counts[label, side] for label in "ab" for side in ("train", "validation", "test")] == [48, 12, 20, 12, 3, 5]
+    assert sides != make_split(records, 0.25, 0.2, 2)
+
+
+def test_a_val_folder_without_a_test_folder_chooses_no_checkpoint():
+    records = [Record(Path(), "a", "train" if name else "validation", name=str(name)) for name in range(5)]
+    sides = make_split(records, 0.25, 0.2, 1)
+    assert sides["0"] == "test"
+    assert Counter(sides.values()) == {"train": 3, "validation": 1, "test": 1}
+
+
+@pytest.mark.parametrize(("split", "train", "test"), [(1, 9537, 3783), (2, 9586, 3734), (3, 9624, 3696)])
+def test_official_lists_have_the_published_counts(test_data, split, train, test):
+    ucf = ucf101_split(test_data / "ucf101/ucfTrainTestlist", split)
+    hmdb = hmdb51_split(test_data / "hmdb51/testTrainMulti_7030_splits", split)
+    assert Counter(record.split for record in ucf) == {"train": train, "test": test}
+    assert Counter(record.split for record in hmdb) == {"train": 3570, "test": 1530}
+    assert [len({record.label for record in records}) for records in (ucf, hmdb)] == [101, 51]
+    assert len({(record.group, record.split) for record in ucf}) == len({record.group for record in ucf}) == 2525
+
+
+@pytest.mark.parametrize("inner", ["", "ucf101", "ucf101/UCF-101"])
+def test_a_partial_ucf101_says_so(test_data, inner):
+    report = UCF101ActionDataModule(test_data / inner, size=16, samples=1).report
+    assert (report.videos, len(report.missing), report.partial) == ({"train": 7, "test": 26}, 13_287, True)
+
+
+def test_hmdb51_with_its_odd_names(tmp_path):
+    names = [f"{start}_golf_f_nm_np1_fr_med_0.avi" for start in ("#1_[a]", "-b&c;", "unused", "gone")]
+    for video, name in enumerate(names[:3]):
+        encode(tmp_path / "hmdb51_org/golf" / name, numbered_frames(3, video=video), "rawvideo", "bgr24")
+    lines = "".join(f"{name} {tag} \r\n" for name, tag in zip(names, "1202", strict=True))
+    files(tmp_path, "splits/golf_test_split2.txt").joinpath("splits/golf_test_split2.txt").write_text("\ufeff" + lines)
+    report = HMDB51DataModule(tmp_path, split=2, size=16).report
+    assert (report.videos, report.missing) == ({"train": 1, "test": 1}, [f"golf/{names[3]}"])
+    with pytest.raises(UserError, match="official split lists"):
+        HMDB51DataModule(tmp_path, split=1).prepare_data()
+
+
+def test_yupenn_takes_classes_at_any_depth(tmp_path):
+    files(tmp_path / "YUP++", *(f"camera_{kind}/{name}/1.mp4" for kind in ("moving", "still") for name in "AB"))
+    assert YUPENNDataModule(tmp_path).classes == ["A", "B"]
+
+
+PIECES = ["A/v_A_g01_c01.avi", "a_b.avi", "ben_2", " 1", " 2", "\n", "\r", ",", ";", '"', "/", "\\", "\0", "é", "."]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map(lambda pieces: "".join(pieces).encode()) | st.binary())
+def test_any_list_gives_records_or_a_message(tmp_path_factory, content):
+    folder = tmp_path_factory.mktemp("lists")
+    for name in ("trainlist01.txt", "a_test_split1.txt"):
+        (folder / name).write_bytes(content)
+    (folder / "testlist01.txt").write_text("B/v_B_g01_c01.avi")
+    for read in (ucf101_split, hmdb51_split):
+        with contextlib.suppress(UserError):
+            assert all(record.name.lower().endswith(".avi") for record in read(folder, 1))
+    with contextlib.suppress(UserError):
+        assert len(grouped(folder, content)[0]) == 3
