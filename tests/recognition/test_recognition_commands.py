@@ -82,9 +82,9 @@ def test_explain_marks_the_place_that_shows_the_class(cli, refused, tuned, video
     assert "green" in cli("explain", tuned, encode(Path("low.mkv"), frames), "--out", "maps.mkv").out
     drawn = read_video("maps.mkv").astype(int)
     change = abs(drawn[[2, 5], 32:] - 120).sum((0, 3))
-    row, column = [*np.argwhere(change >= 0.8 * change.max()).mean(0), 32, 0]
+    row, column = np.argwhere(change >= 0.8 * change.max()).mean(0)
     assert len(drawn) == 9
-    assert 19 * 8 < row < 29 * 8
+    assert 19 * 8 < row + 32 < 29 * 8
     assert 4 * 8 < column < 14 * 8
 
     cli("explain", tuned, videos / "red/anna_1.mkv", videos / "blue/anna_1.mkv", "--out", "many", "--label", "red")

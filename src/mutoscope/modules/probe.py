@@ -47,8 +47,6 @@ class SceneProbeModule(Recognition):
         self.penalty = C
 
     def setup(self, stage: str) -> None:
-        if stage != "test":
-            raise UserError("The probe trains and validates nothing. Run it with: mutoscope test")
         super().setup(stage)
         if report := getattr(getattr(self.trainer, "datamodule", None), "report", None):
             require_few_enough(sum(report.videos.values()))

@@ -33,7 +33,7 @@ def accuracy_result(module: Recognition, datamodule: Any, side: str) -> dict[str
     whole = replace(whole, videos=whole.videos | {side: result["count"]}, skipped=whole.skipped + faults)
     notes = [NO_GROUPS] * (result["groups"] is None) + report.remarks
     left_out: dict[str, list] = {
-        "could not be scored": [*report.skipped, *faults],
+        "unusable": [*report.skipped, *faults],
         "listed and missing": report.missing,
     }
     for how, videos in left_out.items():

@@ -53,6 +53,8 @@ class _Introduction(Callback):
 
 def fit(experiment: Experiment) -> RunFolder | None:
     """Train, or go on training. Only the first process writes to the folder, and only it gets the run back."""
+    if isinstance(experiment.model, SceneProbeModule):
+        raise UserError("The probe trains no network. Run it with: mutoscope test")
     with _folder_of(experiment) as run:
         return run if _fit_in(run, experiment).is_global_zero else None
 
@@ -102,7 +104,7 @@ def _datamodule_name(run: RunFolder) -> str:
 def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict[str, Any] | None:
     """Score a run's best checkpoint, and leave the result in its folder. Only the first process gets it back."""
     run = experiment.named_run
-    if isinstance(experiment.model, SceneProbeModule) and stage == "test":
+    if isinstance(experiment.model, SceneProbeModule):
         with _folder_of(experiment) as folder:
             return probe(experiment, folder)
     if run is None or not run.exists():
