@@ -75,7 +75,7 @@ def _targets(paths: list[Path], out: str) -> dict[Path, Path]:
 
 
 def _maps(classifier: Classifier, video: Path, sample_format: SampleFormat, label: int) -> np.ndarray:
-    """`(samples, h, w)`, along the whole video, from 0 to its strongest evidence at 1."""
+    """`(samples, h, w)`, along the whole video, from its median at 0 to its strongest evidence at 1."""
     whole, device, maps = sample_format._replace(per_video=None), classifier.head.weight.device, []
     for part in VideoLoader([(video, "", -1, None)], lambda path: samples_of(path, whole), whole):
         if part.fault is not None:

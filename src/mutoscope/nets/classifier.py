@@ -33,9 +33,10 @@ class Classifier(Network):
 
     def activation_maps(self, samples: Tensor, label: int) -> Tensor:
         """One class's activation maps (Zhou et al., 2016), `(B, h, w)`."""
-        weights = self.class_weights()
-        # What speaks for every class alike changes no score.
-        return torch.einsum("bchw,c->bhw", self.encoder(samples), weights[label] - weights.mean(0))
+        weights, blank = self.class_weights(), torch.full_like(samples[:1], 0.5)
+        # What a blank sample gives comes from the padding, and what speaks for all classes alike changes no score.
+        maps = self.encoder(samples) - self.encoder(blank)
+        return torch.einsum("bchw,c->bhw", maps, weights[label] - weights.mean(0))
 
 
 class SoftmaxClassifier(Classifier):

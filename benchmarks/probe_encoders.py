@@ -1,0 +1,60 @@
+"""The probe's accuracy on the Weizmann strips with each kind of encoder, leaving one person out. It resumes."""
+
+import argparse
+import contextlib
+import io
+import json
+import statistics
+from pathlib import Path
+
+from mutoscope.cli.main import main as mutoscope
+from mutoscope.media import find_videos
+
+
+def write_people(strips: Path, table: Path) -> None:
+    """In each action's folder, the same nine people come in the same order."""
+    folders = sorted({video.parent for video in find_videos(strips)})
+    rows = [f"{folder.name}/{v.name},{person}\n" for folder in folders for person, v in enumerate(find_videos(folder))]
+    table.write_text("".join(rows))
+
+
+def run(command: str, folder: Path, *options: str) -> Path:
+    if not (folder / ("result.json" if command == "fit" else "test.json")).exists():
+        with contextlib.redirect_stdout(io.StringIO()):
+            mutoscope([command, *options, f"--trainer.default_root_dir={folder}"])
+    return folder
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("strips", type=Path)
+    parser.add_argument("--out", type=Path, default=Path("runs/probe-encoders"))
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    out, data = options.out, f"--data.root={options.strips}"
+    out.mkdir(parents=True, exist_ok=True)
+    write_people(options.strips, out / "people.csv")
+
+    accuracies: dict[str, list[float]] = {}
+    for number in range(options.seeds):
+        seed = f"--seed_everything={number}"
+        flow = run("fit", out / f"flow-{number}", "-c=geometry/quick", seed)
+        gan = run("fit", out / f"gan-{number}", "-c=svgan/quick", data, "--trainer.limit_val_batches=0", seed)
+        encoders = {
+            "random": [],
+            "geometry": [f"--model.init_from={flow}"],
+            "video-discriminator": [f"--model.init_from={gan}"],
+            "image-discriminator": [f"--model.init_from={gan}", "--model.discriminator=image"],
+        }
+        encoders |= {name: [f"--model.init_from={name}"] for name in ("resnet18", "i3d") if number == 0}
+        for name, encoder in encoders.items():
+            probe = ["-c=scene/folder", data, f"--data.groups={out / 'people.csv'}", *encoder, seed]
+            tested = run("test", out / f"probe-{name}-{number}", *probe) / "test.json"
+            accuracies.setdefault(name, []).append(json.loads(tested.read_text())["accuracy"])
+    print("| Encoder | Mean | Each seed |\n|---|---|---|")
+    for name, each in accuracies.items():
+        print(f"| {name} | {statistics.mean(each):.1%} | {', '.join(f'{one:.1%}' for one in each)} |")
+
+
+if __name__ == "__main__":
+    main()
