@@ -59,10 +59,14 @@ def test_joined_recordings_follow_on(second_start):
     assert list(Timeline().follow(zip(stamps, range(40), strict=True), 1 / 25, 12.5)) == list(range(0, 40, 2))
 
 
-@given(st.lists(st.none() | st.floats(-1e9, 1e9) | st.floats(0, 2), min_size=1, max_size=20), st.floats(0.001, 60))
-def test_any_timestamps_give_frames_in_order_and_in_bounded_number(stamps, fps):
+@given(
+    st.lists(st.none() | st.floats(-1e9, 1e9) | st.floats(0, 2), min_size=1, max_size=20),
+    st.floats(0.001, 60),
+    st.sampled_from([0.04, 1e4]),
+)
+def test_any_timestamps_give_frames_in_order_and_in_bounded_number(stamps, fps, interval):
     timeline = Timeline()
-    frames = list(timeline.follow(((stamp, number) for number, stamp in enumerate(stamps)), 0.04, fps))
+    frames = list(timeline.follow(((stamp, number) for number, stamp in enumerate(stamps)), interval, fps))
     assert frames == sorted(frames)
     assert 1 <= len(frames) <= 1 + 10 * fps * len(stamps)
     assert (timeline.rate() or [1])[0] > 0

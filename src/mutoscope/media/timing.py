@@ -38,6 +38,7 @@ class Timeline:
             interval: The declared seconds from frame to frame, for where timestamps are missing or start afresh.
             fps: The rate to resample to.
         """
+        interval = min(interval, FURTHEST_AHEAD)  # or a wrong header could repeat one frame without end
         timed = self._timed(frames, interval)
         return (frame for _, frame in timed) if fps is None else _resampled(timed, interval, fps)
 
