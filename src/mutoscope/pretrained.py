@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+import torch
 from safetensors.torch import load_file
 
 from mutoscope import nets
@@ -36,7 +37,8 @@ def load_encoder(
         encoder = _discriminator(stored, source, discriminator, trust_code)
     else:
         network = restore(nets.FlowNetS, stored, source)
-        encoder = nets.GeometryEncoder(**{k: v for k, v in network.recipe()["init_args"].items() if k != "tasks"})
+        with torch.device("meta"):  # its body is replaced
+            encoder = nets.GeometryEncoder(**{k: v for k, v in stored["network"]["init_args"].items() if k != "tasks"})
         encoder.body = network.encoder
     return encoder.eval(), encoder.sample_format
 

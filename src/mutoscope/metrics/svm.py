@@ -47,29 +47,29 @@ def fit_and_leave_out(features: np.ndarray, labels: np.ndarray, groups: np.ndarr
     for pair, (first, second) in enumerate(track(pairs, "Fitting SVMs")):
         members = np.flatnonzero((labels == first) | (labels == second))
         own, is_first = features[members], labels[members] == first
-        gram = own @ own.T
+        products = features @ own.T
+        gram = products[members]
         duals, biases[pair] = _solve(gram, is_first, penalty)
         weights[pair] = duals @ own
-        held_out[:, pair] = features @ weights[pair] + biases[pair]
+        held_out[:, pair] = products @ duals + biases[pair]
         for group in np.unique(groups[members]):
             left_out, kept = np.flatnonzero(groups == group), groups[members] != group
             # A lone video outside the margin stays there without itself. Others might lie within rounding of 0.
             if len(left_out) > 1 or duals[~kept].any():
-                refitted, bias = _solve(gram[kept][:, kept], is_first[kept], penalty)
-                held_out[left_out, pair] = features[left_out] @ (refitted @ own[kept]) + bias
+                refitted, bias = _solve(gram[kept].compress(kept, 1), is_first[kept], penalty)
+                held_out[left_out, pair] = products[left_out][:, kept] @ refitted + bias
     return PairwiseSVM(weights, biases, held_out)
 
 
 def _solve(gram: np.ndarray, is_first: np.ndarray, penalty: float) -> tuple[np.ndarray, float]:
     """Each sample's signed dual weight, and the bias."""
-    from sklearn import config_context
-    from sklearn.svm import SVC
+    # What `SVC.fit` calls. Its checks on the way take ten times as long as a problem of this size.
+    from sklearn.svm import _libsvm as libsvm
 
     duals = np.zeros(len(gram))
     if is_first.all() or not is_first.any():  # a class that is left out whole loses every vote
         return duals, np.inf if is_first.any() else -np.inf
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        # With a seed of its own, or it would draw one from numpy's global generator.
-        svm = SVC(C=penalty, kernel="precomputed", random_state=0).fit(gram, ~is_first)
-    duals[svm.support_] = -svm.dual_coef_[0]
-    return duals, -svm.intercept_[0]
+    libsvm.set_verbosity_wrap(0)
+    support, _, _, weights, bias, *_ = libsvm.fit(gram, 1.0 - is_first, kernel="precomputed", C=penalty)
+    duals[support] = weights[0]
+    return duals, bias[0]

@@ -5,7 +5,8 @@ import json
 from importlib import import_module
 from typing import Any, Self, TypeVar
 
-from torch import nn
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from mutoscope.errors import UserError
 
@@ -67,6 +68,15 @@ def build(kind: type[N], recipe: Recipe, trust_code: bool = False) -> N:
     return known[path](**recipe["init_args"])
 
 
+class Uninitialised(TorchFunctionMode):
+    """Skips drawing the random weights of a network that is about to get stored ones, which can take a second."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        weight = args[0] if args else (kwargs or {}).get("tensor")
+        is_draw = function in (nn.init.kaiming_uniform_, Tensor.normal_) and isinstance(weight, nn.Parameter)
+        return nn.init.ones_(weight) if is_draw else function(*args, **kwargs or {})
+
+
 def restore(kind: type[N], stored: dict[str, Any], source: object, trust_code: bool = False) -> N:
     """Build a stored network, and give it its weights."""
     path = stored["network"]["class_path"]
@@ -74,7 +84,8 @@ def restore(kind: type[N], stored: dict[str, Any], source: object, trust_code: b
         raise UserError(
             f"{source} holds a {path.rpartition('.')[2]}, and this needs a {kind.__name__}. Name another run."
         )
-    network = build(kind, stored["network"], trust_code)
+    with Uninitialised():
+        network = build(kind, stored["network"], trust_code)
     load_weights(network, stored["weights"], source)
     return network
 

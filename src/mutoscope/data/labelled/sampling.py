@@ -23,7 +23,8 @@ Sample = Sequence[np.ndarray]
 
 MARGIN, WIDEST = 240 / 224, 4 / 3
 JPEG_QUALITY = 90
-MOST_SAMPLES_AT_ONCE, MOST_PIXELS_AT_ONCE = 128, 2**22
+# More at once is no quicker on a CPU, and takes gigabytes.
+MOST_SAMPLES_AT_ONCE, MOST_PIXELS_AT_ONCE = 128, 13 * 2 * 224**2
 
 
 def whole_frames(path: Path, sample_format: SampleFormat, decoder: Decoder = "pyav") -> Iterator[np.ndarray]:
