@@ -1,28 +1,38 @@
-"""The stored format: what mutoscope adds to a Lightning checkpoint, and reading one safely."""
+"""The stored format: what mutoscope adds to a Lightning checkpoint, and reading and writing one safely."""
 
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from mutoscope.errors import UserError
+from mutoscope.files import replacing, sync
 
 FORMAT = 1
 SECTION = "mutoscope"
+RUNNING_NO_CODE: dict[str, Any] = {"weights_only": True, "_instantiator": None}
+"""For `load_from_checkpoint`. An instantiator that the file names would import every class path in it."""
+
+
+class DamagedCheckpoint(UserError):
+    """A checkpoint whose bytes are not the ones that were written."""
 
 
 def section_of(stored: object, source: object) -> dict[str, Any]:
     """Our part of a checkpoint or of an export's JSON, if this release can read it."""
-    if not isinstance(stored, dict) or SECTION not in stored:
+    if not isinstance(stored, dict) or not isinstance(stored.get(SECTION), dict):
         raise UserError(f"{source} was not written by mutoscope. Name a run folder, its checkpoint or an export.")
-    if (version := stored[SECTION]["format"]) > FORMAT:
+    if (version := stored[SECTION].get("format")) not in range(1, FORMAT + 1):
         raise UserError(f"{source} has format {version}, and this release reads up to {FORMAT}. Upgrade mutoscope.")
     return stored[SECTION]
 
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
-    """Tensors are mapped, not read, and nothing in the file is run."""
+def read_checkpoint(path: Path, verify: bool = False) -> dict[str, Any]:
+    """Nothing in the file is run. Tensors are mapped, and are read only to `verify` their checksums."""
+    if not _is_intact(path, verify):
+        raise DamagedCheckpoint(f"{path} is damaged, or is not a checkpoint. Restore it, or use another checkpoint.")
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except (RuntimeError, pickle.UnpicklingError, EOFError) as error:
@@ -31,3 +41,25 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         ) from error
     section_of(checkpoint, path)
     return checkpoint
+
+
+def write_checkpoint(checkpoint: dict[str, Any], path: Path, previous: Path | None = None) -> None:
+    """Once the whole new file is on the disk, the old one becomes `previous`."""
+    with replacing(path) as partial:
+        with partial.open("wb") as file:
+            try:
+                torch.save(checkpoint, file)
+            except RuntimeError as error:  # torch hides a full disk behind its failure to close the archive
+                raise error.__context__ or error from None
+        sync(partial)
+        if previous and path.exists():
+            path.replace(previous)
+
+
+def _is_intact(path: Path, verify: bool) -> bool:
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return not verify or archive.testzip() is None
+        except Exception:  # a damaged header can raise anything
+            return False

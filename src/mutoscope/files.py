@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,9 +25,40 @@ def replacing(target: Path) -> Iterator[Path]:
     # Beside the target, because a rename is atomic only within one filesystem.
     partial = target.with_name(f".{target.stem}.{secrets.token_hex(4)}.partial{target.suffix}")
     try:
-        yield partial
+        with naming(target):
+            yield partial
         partial.replace(target)
     finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming(target: Path) -> Iterator[None]:
+    """A write that fails, unlike an `open`, doesn't say which file it was."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename is None:
+            error.filename = str(target)
+        raise
+
+
+def sync(path: Path) -> None:
+    """Wait until the file would outlive a power cut."""
+    with path.open("ab") as file:
+        os.fsync(file.fileno())
+
+
+def copy_whole(source: Path, target: Path) -> None:
+    with replacing(target) as partial:
+        with source.open("rb") as original, partial.open("wb") as copy:
+            shutil.copyfileobj(original, copy)
+        sync(partial)
+
+
+def remove_partials(folder: Path) -> None:
+    """Remove what a kill left of `replacing`. No other process may be writing there."""
+    for partial in folder.glob(".*.partial.*"):
         partial.unlink(missing_ok=True)
 
 

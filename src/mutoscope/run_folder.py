@@ -1,6 +1,7 @@
 """A run's folder: its layout, and the rules that keep one run from overwriting another."""
 
 import shutil
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from mutoscope.errors import UserError
-from mutoscope.files import replacing, write_json
+from mutoscope.files import remove_partials, replacing, write_json
 
 HEADER = "# The settings of a mutoscope run, format 1.\n"
 RUNS = Path("runs")
@@ -29,6 +30,11 @@ FREE_TO_CHANGE = {
     "trainer.max_time",
     "trainer.profiler",
 }
+
+
+def _has_header(config: Path) -> bool:
+    """An editor on Windows may have put a byte order mark before it."""
+    return config.is_file() and config.read_bytes().removeprefix(BOM_UTF8).startswith(HEADER.strip().encode())
 
 
 def _changes(before: Any, now: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
@@ -73,6 +79,10 @@ class RunFolder:
         return self.path / "checkpoints" / "last.ckpt"
 
     @property
+    def previous(self) -> Path:
+        return self.last.with_name("previous.ckpt")
+
+    @property
     def best(self) -> Path:
         return self.last.with_name("best.ckpt")
 
@@ -85,13 +95,19 @@ class RunFolder:
         return self.path / "result.json"
 
     def exists(self) -> bool:
-        return self.config.is_file() and self.config.read_bytes().startswith(HEADER.strip().encode())
+        return _has_header(self.config)
+
+    @classmethod
+    def came_with_one(cls, config: Path) -> bool:
+        """Whether a config file is a run's, and so perhaps a stranger's, who may have removed its first line."""
+        run = cls(config.parent)
+        return _has_header(config) or (config.name == run.config.name and run.last.parent.exists())
 
     def has_begun(self) -> bool:
-        return self.exists() and self.last.exists()
+        return self.exists() and (self.last.exists() or self.previous.exists())
 
     def chosen_checkpoint(self) -> Path:
-        for checkpoint in (self.best, self.last):
+        for checkpoint in (self.best, self.last, self.previous):
             if checkpoint.is_file():
                 return checkpoint
         raise UserError(f"{self.path} has no checkpoint yet. Train it with: mutoscope fit -c {self.config}")
@@ -122,12 +138,14 @@ class RunFolder:
             raise UserError(f"Another process is training in {self.path}. Stop it, or use another folder.") from None
         with lock:
             self._require_no_other_run(settings)
+            for folder in (self.path, self.last.parent, self.samples):
+                remove_partials(folder)
             with replacing(self.config) as partial:
                 partial.write_text(HEADER + yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
             try:
                 yield
             finally:
-                if not self.metrics.exists() and not self.last.exists():
+                if not any(path.exists() for path in self._outputs()):
                     self.config.unlink()
                     if was_empty and [path.name for path in self.path.iterdir()] == [".lock"]:
                         shutil.rmtree(self.path, ignore_errors=True)
@@ -135,15 +153,18 @@ class RunFolder:
     def write_json(self, name: str, content: dict[str, Any]) -> None:
         write_json(self.path / name, content)
 
+    def _outputs(self) -> tuple[Path, ...]:
+        return self.metrics, self.last.parent, self.samples, self.result
+
     def _require_no_other_run(self, settings: dict[str, Any]) -> None:
         if self.exists():
             self.require_same(settings)
-            if not self.last.exists() and (self.best.exists() or self.result.exists()):
+            if not self.has_begun() and (self.best.exists() or self.result.exists()):
                 raise UserError(
                     f"{self.last} is gone, and starting again would overwrite the run. "
                     f"Copy {self.best.name} there to go on from it, or give --trainer.default_root_dir a new folder."
                 )
             return
-        for path in (self.config, self.metrics, self.last.parent, self.samples, self.result):
+        for path in (self.config, *self._outputs()):
             if path.exists():
                 raise UserError(f"{path} is not from a mutoscope run. Give --trainer.default_root_dir a new folder.")

@@ -119,7 +119,8 @@ def test_scoring_keeps_the_best_checkpoint_and_changes_nothing_that_is_learned(c
 
 def test_a_run_that_has_lost_its_last_checkpoint_is_not_started_again(cli, refused):
     cli(*FIT, UNSCORED)
-    Path("run/checkpoints/last.ckpt").unlink()
+    for name in ("last", "previous"):
+        Path(f"run/checkpoints/{name}.ckpt").unlink(missing_ok=True)
     before = everything_in("run")
     assert "last.ckpt is gone" in refused(*FIT, UNSCORED)
     assert everything_in("run") == before
@@ -181,11 +182,12 @@ def test_prepare_reports_what_it_found_and_skipped(cli):
         ("--data.batch_size 0", "batch_size must be at least 1"),
         ("--data.batch_size 1", "batch_size of 2 or more"),
         ("--model.lambda_d -1", "lambda_d must be at least 0"),
-        ("--model.lamda_d 1", "error: --model: Option 'lamda_d' is not accepted\n"),
+        ("--model.lamda_d 1", "error: --model: Option 'lamda_d' is not accepted. Did you mean lambda_d?\n"),
         ("--model.generator.width x", "error: --model.generator.width: Expected a int. Got value: x\n"),
         ("--trainer.max_steps many", "max_steps"),
         ("--trainer.accelerator abacus", "abacus"),
-        ("--trainer.accumulate_grad_batches 2", "accumulate_grad_batches"),
+        ("--trainer.accumulate_grad_batches 2", "accumulate_grad_batches can't be used with SVGANModule"),
+        ("--trainer.gradient_clip_val 1", "gradient_clip_val can't be used with SVGANModule"),
     ],
 )
 def test_a_mistake_is_named_and_leaves_no_run(arguments, message, refused):

@@ -37,5 +37,5 @@ def test_own_networks(cli, monkeypatch):
     for command in COMMANDS.splitlines()[1:]:
         cli(*shlex.split(command)[1:])
     assert len(mutoscope.read_video("mine.gif")) == 16
-    assert "FVD" in cli("test", "-c", "runs/mine/config.yaml").out
+    assert "FVD" in cli("test", "-c", "runs/mine/config.yaml", "--trust_code").out
     assert mutoscope.load_generator("runs/mine").generator.layers[0].out_features == 128

@@ -27,7 +27,9 @@ def first_batches(data, count=3):
 
 def as_rank(data, rank, world_size=2):
     strategy = SimpleNamespace(root_device=torch.device("cpu"))
-    data.trainer = SimpleNamespace(global_rank=rank, world_size=world_size, global_step=0, strategy=strategy)
+    data.trainer = SimpleNamespace(
+        global_rank=rank, world_size=world_size, global_step=0, accumulate_grad_batches=1, strategy=strategy
+    )
     return data
 
 

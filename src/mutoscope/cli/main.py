@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns a user's mistake into one message."""
 
+import errno
 import io
 import sys
 from collections.abc import Sequence
@@ -30,17 +31,26 @@ COMMANDS = {
 
 def usage() -> str:
     lines = "\n".join(f"  {name:10}{summary}" for name, (_, summary) in COMMANDS.items())
-    return f"usage: mutoscope COMMAND [options]\n\n{lines}\n\nmutoscope COMMAND --help shows a command's options."
+    more = "mutoscope COMMAND --help shows a command's options, and mutoscope --version the release."
+    return f"usage: mutoscope COMMAND [options]\n\n{lines}\n\n{more}"
 
 
 def dispatch(command: str, arguments: list[str]) -> None:
     if command in ("-h", "--help"):
         print(usage())
+    elif command == "--version":
+        print("mutoscope", import_module("importlib.metadata").version("mutoscope"))
     elif command in COMMANDS:
         import_module(f"mutoscope.cli.{COMMANDS[command][0]}").main(command, arguments)
     else:
         near = get_close_matches(command, COMMANDS, 1)
         raise UserError(f"{command!r} is not a command. " + (f"Did you mean {near[0]}?" if near else usage()))
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"Can't write {error.filename or 'a file'}: {error.strerror}. Make room, and run the command again."
+    return str(error)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -52,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         sys.exit(141)
     except (UserError, OSError) as error:
-        console.print(f"error: {error}")
+        console.print(f"error: {_explained(error)}")
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -4,18 +4,23 @@ import json
 import logging
 import os
 import sys
+import time
 import warnings
 from dataclasses import asdict
 
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.fabric.utilities.warnings import PossibleUserWarning
+from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from mutoscope.cli.results import print_result
-from mutoscope.devices import leave_process_group
 from mutoscope.errors import UserError
 from mutoscope.training import stages
 from mutoscope.training.experiment import Experiment
+from mutoscope.training.processes import end_processes
+from mutoscope.training.stopping import Stopped
+
+SECONDS_FOR_FIRST_RANK = 5
 
 
 def _quieten_libraries() -> None:
@@ -47,15 +52,31 @@ def _prepare(experiment: Experiment) -> None:
 def main(command: str, arguments: list[str]) -> None:
     _quieten_libraries()
     try:
-        experiment = Experiment(command, arguments)
+        try:
+            _run(command, arguments)
+        except MisconfigurationException as error:
+            raise UserError(str(error)) from error
+    except SIGTERMException:
+        sys.exit(143)  # Lightning's own status is 0, which a scheduler would take for success
+    except (UserError, OSError):
+        # Most mistakes are every rank's. The first then reports it, and its launcher ends the others meanwhile.
+        if rank_zero_only.rank:  # type: ignore[attr-defined]
+            time.sleep(SECONDS_FOR_FIRST_RANK)
+        raise
+
+
+def _run(command: str, arguments: list[str]) -> None:
+    experiment, together = Experiment(command, arguments), False
+    try:
         if command == "fit":
             _fit(experiment)
         elif command == "prepare":
             _prepare(experiment)
         elif result := stages.evaluate(experiment, "test" if command == "test" else "validate"):
             print_result(result, experiment.config.json)
-        leave_process_group()
-    except MisconfigurationException as error:
-        raise UserError(str(error)) from error
-    except SIGTERMException:
-        sys.exit(143)  # Lightning's own status is 0, which a scheduler would take for success
+        together = True
+    except Stopped as stop:
+        together = stop.together
+        raise
+    finally:
+        end_processes(experiment.made_trainer, together)

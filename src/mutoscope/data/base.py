@@ -1,10 +1,12 @@
 """What every datamodule shares."""
 
 from pathlib import Path
+from typing import Any, Self
 
 import torch
 from lightning.pytorch import LightningDataModule
 
+from mutoscope.checkpoints import RUNNING_NO_CODE
 from mutoscope.data.caching import usable_cores
 from mutoscope.errors import UserError, require_at_least
 
@@ -27,6 +29,11 @@ class StepDataModule(LightningDataModule):
         self.root, self.batch_size, self.num_workers = optional_folder("root", root), batch_size, num_workers
         self.seed = torch.initial_seed() if seed is None else seed
 
+    @classmethod
+    def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:
+        """As Lightning's, but nothing that the file names is imported or run."""
+        return super().load_from_checkpoint(*args, **RUNNING_NO_CODE | kwargs)
+
     def setup(self, stage: str | None = None) -> None:
         self.prepare_data()
         if self.trainer is not None:  # unseeded ranks must still agree on what they share out
@@ -46,4 +53,5 @@ class StepDataModule(LightningDataModule):
         return (0, 1) if self.trainer is None else (self.trainer.global_rank, self.trainer.world_size)
 
     def _current_step(self) -> int:
-        return 0 if self.trainer is None else self.trainer.global_step
+        """The number of the next training batch. A step that accumulates gradients draws several."""
+        return 0 if self.trainer is None else self.trainer.global_step * self.trainer.accumulate_grad_batches

@@ -1,10 +1,13 @@
 """Batches of clips. These are plain iterables, so Lightning adds no sampler of its own to them."""
 
+import atexit
 import math
-from collections.abc import Callable, Iterator
+import signal
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import torch
@@ -14,6 +17,7 @@ from torch.utils.data import DataLoader, Dataset
 from mutoscope.batches import ClipFormat, ScoringBatch
 from mutoscope.data.clips import Clip, Videos, draw_training_clips, read_clips
 from mutoscope.seeds import derive_seed
+from mutoscope.signals import STOPS
 
 
 @dataclass
@@ -60,6 +64,22 @@ class BatchesOnDevice(Dataset[Tensor]):
         return tensor.pin_memory().to(self.frames.device, non_blocking=True) if self.frames.is_cuda else tensor
 
 
+_running: WeakSet[Generator[Any, None, None]] = WeakSet()
+
+
+def _outlast_stops(worker: int) -> None:
+    """Ctrl-C and a scheduler signal every process, and the run needs its workers until it has saved."""
+    for number in STOPS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+@atexit.register
+def _end_workers() -> None:
+    """Python would send them SIGTERM, and wait for ever."""
+    for batches in list(_running):
+        batches.close()
+
+
 @dataclass(eq=False)
 class TrainingLoader:
     """Endless batches, from whichever step training has reached when the first is asked for."""
@@ -70,12 +90,17 @@ class TrainingLoader:
     pin_memory: bool = False
 
     def __iter__(self) -> Iterator[Any]:
+        _running.add(batches := self._batches())
+        return batches
+
+    def _batches(self) -> Generator[Any, None, None]:
         yield from DataLoader(
             self.batches,
             batch_size=None,
             sampler=count(self.current_step()),
             num_workers=self.workers,
             pin_memory=self.pin_memory,
+            worker_init_fn=_outlast_stops,
             generator=torch.Generator(),  # or it would seed its workers from the global generator
         )
 

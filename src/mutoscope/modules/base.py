@@ -1,16 +1,16 @@
 """What every module shares: steps that repeat exactly, averaged logs, and a versioned checkpoint."""
 
 import math
-from typing import Any
+from typing import Any, NoReturn, Self
 
 import torch
 from lightning import LightningModule
 from torch import Tensor
 
-from mutoscope.checkpoints import FORMAT, SECTION, section_of
+from mutoscope.checkpoints import FORMAT, RUNNING_NO_CODE, SECTION, section_of
 from mutoscope.devices import keep_freed_memory
 from mutoscope.errors import UserError
-from mutoscope.modules.schedule import is_logged
+from mutoscope.modules.schedule import ends_step, is_logged, steps_between_scores
 from mutoscope.nets.network import Network
 from mutoscope.seeds import derive_seed
 
@@ -24,46 +24,58 @@ class StepModule(LightningModule):
     def __init__(self) -> None:
         super().__init__()
         self.seed = torch.initial_seed()
-        self._window: list[Tensor] = []
+        self._unlogged: dict[tuple[str, ...], list[Tensor]] = {}
+        self._stop_after_step = False
 
     def product(self) -> Network:
         """The network that the run is for."""
         raise NotImplementedError
 
+    @classmethod
+    def load_from_checkpoint(cls, *args: Any, **kwargs: Any) -> Self:
+        """As Lightning's, but nothing that the file names is imported or run."""
+        return super().load_from_checkpoint(*args, **RUNNING_NO_CODE | kwargs)
+
     def on_fit_start(self) -> None:
-        if self.trainer.accumulate_grad_batches != 1:
-            raise UserError("accumulate_grad_batches must be 1: mutoscope draws one batch for each step.")
+        self.seed = self.trainer.strategy.broadcast(self.seed)  # a checkpoint holds only the first rank's
         if self.device.type == "cpu":
             keep_freed_memory()
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
-        torch.manual_seed(derive_seed(self.seed, "step", self.global_rank, self.global_step))
+        trainer, batches = self.trainer, self.trainer.accumulate_grad_batches
+        drawn = self.global_step * batches + batch_idx % batches
+        torch.manual_seed(derive_seed(self.seed, "step", self.global_rank, drawn))
         self._step = self.global_step + 1
+        if every := steps_between_scores(trainer):  # which Lightning would count in batches
+            trainer.val_check_batch = every * batches
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        """Put off a stop, such as `max_time`'s, to the step's end: no checkpoint holds half-summed gradients."""
+        stop, whole = self.trainer.should_stop or self._stop_after_step, ends_step(self.trainer)
+        self.trainer.should_stop, self._stop_after_step = stop and whole, stop and not whole
 
     def report(self, figures: dict[str, Tensor]) -> None:
-        """Log means over `log_every_n_steps`. One batch's are noisy, and reading them makes a GPU wait."""
-        self._window.append(torch.stack(list(figures.values())).detach())
-        if self._step == self.trainer.max_steps:
+        """Log means over `log_every_n_steps` and all ranks. One batch's are noisy, and a GPU waits to read them."""
+        stacked = torch.stack(list(figures.values())).detach().float()
+        self._unlogged.setdefault(tuple(figures), []).append(self.trainer.strategy.reduce(stacked))
+        if self._step == self.trainer.max_steps and ends_step(self.trainer):
             self.trainer.should_stop = True  # has Lightning log and validate the last step too
         if is_logged(self.trainer, self._step):
-            window, self._window = torch.stack(self._window), []
-            means = dict(zip(figures, self.trainer.strategy.reduce(window.mean(0)).tolist(), strict=True))
-            if broken := [name for name, mean in means.items() if not math.isfinite(mean)]:
-                raise UserError(
-                    f"{broken[0]} is no longer finite by step {self._step}. "
-                    "Start a new run with a lower learning rate or a higher precision."
-                )
-            self.log_dict(means, prog_bar=True, batch_size=1)
+            self.log_dict(self._finite_means(self._step), prog_bar=True, batch_size=1)
+            self._unlogged = {}
 
     def on_validation_start(self) -> None:
         """Give every rank the first one's BatchNorm statistics, which drift apart in training."""
         if self.trainer.world_size > 1:
             for buffer in self.buffers():
                 torch.distributed.broadcast(buffer, 0)
+        self._require_finite()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Add all that using the product needs, so that it never takes building the rest."""
+        self._require_finite()
         network = self.product()
+        checkpoint["unlogged"] = {names: list(rows) for names, rows in self._unlogged.items()}
         checkpoint[SECTION] = {
             "format": FORMAT,
             "seed": self.seed,
@@ -74,3 +86,26 @@ class StepModule(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.seed = section_of(checkpoint, "This checkpoint")["seed"]
+        self._unlogged = checkpoint.get("unlogged", {})
+
+    def _finite_means(self, step: int) -> dict[str, float]:
+        means: dict[str, float] = {}
+        for names, rows in self._unlogged.items():
+            means.update(zip(names, torch.stack([row.to(self.device) for row in rows]).mean(0).tolist(), strict=True))
+        for name, mean in means.items():
+            if not math.isfinite(mean):
+                _diverged(name, step)
+        return means
+
+    def _require_finite(self) -> None:
+        self._finite_means(self.global_step)
+        for name, weight in self.state_dict().items():
+            if isinstance(weight, Tensor) and not weight.isfinite().all():
+                _diverged(name, self.global_step)
+
+
+def _diverged(name: str, step: int) -> NoReturn:
+    raise UserError(
+        f"{name} is no longer finite by step {step}, which was not saved. "
+        "Start a new run with a lower learning rate or a higher precision."
+    )

@@ -1,7 +1,9 @@
 """A command line as a model, its data and a Trainer."""
 
 import inspect
-import json
+import shlex
+from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, get_args
@@ -17,7 +19,10 @@ from mutoscope.files import is_table
 from mutoscope.parser import Parser
 from mutoscope.pretrained import NAMES
 from mutoscope.run_folder import RunFolder
-from mutoscope.training import presets
+from mutoscope.training.presets import expand_configs, source_of
+from mutoscope.training.processes import require_runnable
+from mutoscope.training.resuming import Resumption, latest_intact
+from mutoscope.training.trust import names_other_classes, only_our_classes
 
 NETWORKS = ("generator", "image_discriminator", "video_discriminator")
 PATHS = ("weights", "init_from", "root", "films", "chairs")
@@ -35,7 +40,11 @@ EXAMPLES = """\
 List the rest with --model.help mutoscope.SVGANModule and --data.help mutoscope.ClipDataModule."""
 
 
-class _Parser(Parser, LightningArgumentParser): ...
+class _Parser(Parser, LightningArgumentParser):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.exit_on_error:  # and so not the parser of one class
+            self.elsewhere = ("data.root", "data.batch_size", "data.size", "extends")
 
 
 def _is_path(key: str, value: Any) -> bool:
@@ -56,28 +65,13 @@ def _require_values(class_path: str, arguments: Namespace, within: str) -> None:
             raise UserError(f"--{within}.{name} is empty. Give it a value, or leave it out.")
 
 
-def _expand_configs(arguments: list[str]) -> list[str]:
-    """Replace each `-c NAME` by its settings. A run's own config also names that run, wherever it now lies."""
-    words = iter(
-        part for word in arguments for part in (word.split("=", 1) if word.startswith(("-c=", "--config=")) else [word])
-    )
-    expanded = []
-    for word in words:
-        if word in ("-c", "--config") and (name := next(words, None)):
-            path = presets.locate(name)
-            expanded += [f"--config={json.dumps(layer, default=str)}" for layer in presets.read_layers(path)]
-            if (run := RunFolder(path.parent)).config == path and run.exists():
-                expanded.append(f"--trainer.default_root_dir={run.path}")
-        else:
-            expanded.append(word)
-    return expanded
-
-
 class Experiment(LightningCLI):
     """Parses and instantiates, and runs nothing. The Trainer comes later, once its callbacks are known."""
 
+    made_trainer: Trainer | None = None
+
     def __init__(self, command: str, arguments: list[str]) -> None:
-        self.arguments = _expand_configs(arguments)
+        self._typed, (self.arguments, self._files) = arguments, expand_configs(arguments)
         if not any(word.startswith(("--config=", "--model", "--data.help", "-h", "--help")) for word in self.arguments):
             example = "runs/001/config.yaml" if command in ("validate", "test") else "svgan/quick --data.root DIR"
             raise UserError(f"Name a config with -c, as in: mutoscope {command} -c {example}")
@@ -103,12 +97,21 @@ class Experiment(LightningCLI):
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--save_every", type=int, default=1000, help="Steps between checkpoints and sample GIFs.")
         parser.add_argument("--weights", type=str | None, help="A local copy of the FVD network's weights.")
+        parser.add_argument("--trust_code", action="store_true", help="Import the classes that a run's config names.")
         parser.add_argument("--json", action="store_true", help="Print the figures as JSON.")
         for network in NETWORKS:
             for option in ("size", "frames"):
                 parser.link_arguments(f"data.init_args.{option}", f"model.init_args.{network}.init_args.{option}")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        with self._imports():
+            try:
+                self._parse(parser)
+            except UserError as error:
+                file = source_of(str(error), self._files, self._typed)
+                raise UserError(f"In {file}: {error}" if file else error) from error
+
+    def _parse(self, parser: LightningArgumentParser) -> None:
         self.config = parser.parse_args(self.arguments)
         require_at_least(1, save_every=self.config.save_every or 0)
         _require_values("lightning.Trainer", self.config.trainer, "trainer")
@@ -119,12 +122,13 @@ class Experiment(LightningCLI):
 
     def instantiate_classes(self) -> None:
         config, run = self.config.clone(), self.named_run
-        if config.get("model.init_args.init_from") and run and run.has_begun():
+        if config.get("model.init_args.init_from") and run and self.resumed:
             # A run that has begun needs only the shape of what it started from, which may be gone by now.
             run.require_same(self.settings(), within="model")
-            config["model.init_args.init_from"] = str(run.last)
+            config["model.init_args.init_from"] = str(self.resumed.path)
         try:
-            self.config_init = self.parser.instantiate(config)
+            with self._imports():
+                self.config_init = self.parser.instantiate(config)
         except ValueError as error:  # jsonargparse buries a constructor's complaint under every type that it tried
             raise first_cause(error) from None
         self.model, self.datamodule = self.config_init.model, self.config_init.data
@@ -134,10 +138,20 @@ class Experiment(LightningCLI):
         folder = self.config.trainer.default_root_dir
         return None if folder is None else RunFolder(Path(folder).expanduser())
 
+    @cached_property
+    def resumed(self) -> Resumption | None:
+        """What the named run goes on from, if it has begun."""
+        return latest_intact(self.named_run) if self.named_run else None
+
+    def command_to_resume(self, run: RunFolder) -> str:
+        trust = ["--trust_code"] * names_other_classes(self.config.as_dict())
+        return shlex.join(["mutoscope", "fit", "-c", str(run.config), *trust])
+
     def settings(self) -> dict[str, Any]:
         """Every setting, in a form that means the same from any working folder and wherever the run is moved."""
-        settings = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
-        del settings["json"], settings["trainer"]["default_root_dir"]
+        with self._imports():
+            settings = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
+        del settings["json"], settings["trust_code"], settings["trainer"]["default_root_dir"]
         for section in (settings, settings["model"].get("init_args", {}), settings["data"].get("init_args", {})):
             paths = [key for key, value in section.items() if _is_path(key, value)]
             section |= {key: str(Path(section[key]).expanduser().resolve()) for key in paths}
@@ -151,6 +165,13 @@ class Experiment(LightningCLI):
             if options["benchmark"] is None and not options["deterministic"]:
                 options["benchmark"] = True
         try:
-            return self._instantiate_trainer(options, callbacks)
-        except ValueError as error:
+            self.made_trainer = self._instantiate_trainer(options, callbacks)
+            require_runnable(self.made_trainer)
+        except (ValueError, RuntimeError, ImportError) as error:
             raise UserError(f"A --trainer option is wrong. {error}") from error
+        return self.made_trainer
+
+    def _imports(self) -> AbstractContextManager[None]:
+        """Only the command line can give trust: a config that set `trust_code` would be trusting itself."""
+        untrusted = [] if "--trust_code" in self._typed else self._files
+        return only_our_classes(next(filter(RunFolder.came_with_one, untrusted), None))

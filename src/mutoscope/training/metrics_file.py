@@ -3,7 +3,8 @@
 import csv
 from pathlib import Path
 
-from mutoscope.files import replacing
+from mutoscope.errors import UserError
+from mutoscope.files import naming, replacing, sync
 
 
 class MetricsFile:
@@ -12,11 +13,14 @@ class MetricsFile:
         self.path = path
         self.rows: list[dict[str, str]] = []
         if path.exists():
-            with path.open(newline="", encoding="utf-8-sig") as file:
-                # A short row is one that was being written when the process died.
-                self.rows = [
-                    row for row in csv.DictReader(file) if None not in row.values() and int(row["step"]) <= step
-                ]
+            try:
+                with path.open(newline="", encoding="utf-8-sig") as file:
+                    # A short row is one that was being written when the process died.
+                    whole = (row for row in csv.DictReader(file) if None not in row.values())
+                    self.rows = [row for row in whole if int(row["step"]) <= step]
+                self.latest()
+            except (KeyError, ValueError, TypeError, csv.Error) as error:
+                raise UserError(f"{path} is not as the run wrote it. Restore it, or move it away.") from error
         self.columns: list[str] = []
 
     def add(self, step: int, figures: dict[str, float]) -> None:
@@ -29,8 +33,13 @@ class MetricsFile:
         if row.keys() - self.columns:
             self._rewrite()
             return
-        with self.path.open("a", newline="", encoding="utf-8") as file:
+        with naming(self.path), self.path.open("a", newline="", encoding="utf-8") as file:
             csv.DictWriter(file, self.columns).writerow(row)
+
+    def sync(self) -> None:
+        """Before a checkpoint, so that not even a power cut leaves one without its rows."""
+        if self.path.exists():
+            sync(self.path)
 
     def latest(self) -> dict[str, float]:
         """Each column's last value."""

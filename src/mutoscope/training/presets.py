@@ -1,17 +1,22 @@
 """The shipped configs, and what `-c` means. This imports no torch."""
 
+import json
+import re
+from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from mutoscope.errors import UserError
 from mutoscope.run_folder import RunFolder
+from mutoscope.training.config_file import read_config
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel has the folder inside the package; a checkout has it at the top.
 FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
+OVERLAYS = ("plus",)
+"""Each family may have its own."""
+_CONFIG = re.compile(r"-c=?(.*)|--c(?:o|on|onf|onfi|onfig)?(?:=(.*))?")  # every spelling that argparse takes
 
 
 def presets() -> dict[str, Path]:
@@ -24,8 +29,38 @@ def summary(preset: Path) -> str:
     return preset.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
 
 
-def locate(name: str, beside: Path = Path()) -> Path:
-    """The file that a preset's name or a path means."""
+def expand_configs(arguments: list[str]) -> tuple[list[str], list[Path]]:
+    """Replace each `-c NAME` by its settings, and give the files that were read.
+
+    A run's own config also names that run, wherever it now lies.
+    """
+    words = iter(arguments)
+    expanded, read = [], list[Path]()
+    for word in words:
+        if (option := _CONFIG.fullmatch(word)) and (name := option[1] or option[2] or next(words, None)):
+            path = _locate(name, Path(), read)
+            for file, settings in _layers(path, read):
+                expanded.append(f"--config={json.dumps(settings, default=str, ensure_ascii=False)}")
+                read.append(file)
+            if (run := RunFolder(path.parent)).config == path and run.exists():
+                expanded.append(f"--trainer.default_root_dir={run.path}")
+        else:
+            expanded.append(word)
+    return expanded, read
+
+
+def source_of(complaint: str, files: list[Path], arguments: list[str]) -> Path | None:
+    """The user's file that holds the option which a parser's complaint is about, unless the command line does."""
+    named = re.search(r"[Oo]ption '(.*?)'", complaint) or re.match(r"--([\w.]+)", complaint)
+    name = re.escape(named[1].rpartition(".")[2]) if named else None
+    if name is None or any(re.match(rf"--(.*\.)?{name}\b", word) for word in arguments):
+        return None
+    own = (file for file in reversed(files) if FOLDER not in file.parents)
+    return next((file for file in own if re.search(rf"\b{name}': ", str(read_config(file)))), None)
+
+
+def _locate(name: str, beside: Path, earlier: list[Path]) -> Path:
+    """The file that a preset's name, an overlay's or a path means, after the `earlier` files."""
     known, path = presets(), beside / Path(name).expanduser()
     if name in known:
         return known[name]
@@ -33,31 +68,22 @@ def locate(name: str, beside: Path = Path()) -> Path:
         return path
     if RunFolder(path).exists():
         return RunFolder(path).config
-    near = get_close_matches(name, known, 1)
+    if name in OVERLAYS:
+        families = [file.parent.name for file in earlier if file.parent.parent == FOLDER]
+        if families and f"{families[-1]}/{name}" in known:
+            return known[f"{families[-1]}/{name}"]
+        having = ", ".join(preset.replace(f"/{name}", "/*") for preset in known if preset.endswith(f"/{name}"))
+        raise UserError(f"-c {name} changes the preset before it, which must be one of {having}. Name that first.")
+    near = get_close_matches(name, [*known, *OVERLAYS], 1)
     remedy = f"Did you mean {near[0]}?" if near else "mutoscope presets lists them."
     raise UserError(f"{name} is neither a file nor a preset. {remedy}")
 
 
-def read_layers(path: Path, above: tuple[Path, ...] = ()) -> list[dict[str, Any]]:
+def _layers(path: Path, earlier: list[Path], above: tuple[Path, ...] = ()) -> Iterator[tuple[Path, dict[str, Any]]]:
     """A config's settings, after those of the config that it `extends`."""
     if path.resolve() in above:
         raise UserError(f"{path} extends itself. Remove one of the `extends` lines.")
-    try:
-        with path.open("rb") as file:
-            settings = yaml.safe_load(file)
-    except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {error}") from error
-    if not isinstance(settings, dict):
-        raise UserError(f"{path} must hold settings under `model:`, `data:` or `trainer:`.")
-    base = settings.pop("extends", None)
-    below = [] if base is None else read_layers(locate(str(base), path.parent), (*above, path.resolve()))
-    return [*below, _without_empty_sections(settings)]
-
-
-def _without_empty_sections(settings: dict[str, Any]) -> dict[str, Any]:
-    """YAML reads a heading whose lines are all commented out as null."""
-    return {
-        key: _without_empty_sections(value) if isinstance(value, dict) else value
-        for key, value in settings.items()
-        if value is not None or key not in ("model", "data", "trainer", "init_args")
-    }
+    settings = read_config(path)
+    if (base := settings.pop("extends", None)) is not None:
+        yield from _layers(_locate(str(base), path.parent, earlier), earlier, (*above, path.resolve()))
+    yield path, settings

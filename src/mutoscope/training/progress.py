@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from rich.text import Text
 
 from mutoscope.console import console
-from mutoscope.modules.schedule import is_logged
+from mutoscope.modules.schedule import ends_step, is_logged
 from mutoscope.training.recorder import logged
 
 SECONDS_BETWEEN_LINES = 15
@@ -49,7 +49,7 @@ class TrainingProgress(ProgressBar):
             self.live.start()
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        if not self.shown:
+        if not self.shown or not ends_step(trainer):
             return
         step, now = trainer.global_step, time.monotonic()
         pace = (now - self.start) / (step - self.first_step)
@@ -59,7 +59,7 @@ class TrainingProgress(ProgressBar):
         self.bar.update(self.task, completed=step, description=timing)
         if is_logged(trainer):
             self.figures.plain = describe(logged(trainer, validation=False))
-        if trainer.should_stop or (not console.is_terminal and now - self.printed >= SECONDS_BETWEEN_LINES):
+        if step == trainer.max_steps or (not console.is_terminal and now - self.printed >= SECONDS_BETWEEN_LINES):
             self.printed = now
             total = f"/{trainer.max_steps}" if trainer.max_steps > 0 else ""
             console.print(f"step {step}{total}, {timing}\n{self.figures.plain}".rstrip())

@@ -1,7 +1,5 @@
 """Fills a run's folder with its metrics, its checkpoints and its result."""
 
-import os
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +8,13 @@ from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
+from mutoscope.checkpoints import write_checkpoint
 from mutoscope.errors import UserError
-from mutoscope.files import replacing
-from mutoscope.modules.schedule import is_due, is_logged
+from mutoscope.files import copy_whole
+from mutoscope.modules.schedule import ends_step, is_due, is_logged, is_scored
 from mutoscope.run_folder import RunFolder
 from mutoscope.training.metrics_file import MetricsFile
+from mutoscope.training.stopping import StopRequest
 
 
 def logged(trainer: Trainer, validation: bool) -> dict[str, float]:
@@ -25,26 +25,29 @@ def logged(trainer: Trainer, validation: bool) -> dict[str, float]:
 class _AtomicCheckpointIO(TorchCheckpointIO):
     """Lightning writes through the temporary folder, which is atomic only on the same filesystem."""
 
+    def __init__(self, run: RunFolder) -> None:
+        self.run = run
+
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        if not all(tensor.isfinite().all() for tensor in checkpoint["state_dict"].values()):
-            raise UserError(
-                f"The weights are no longer finite by step {checkpoint['global_step']}, and were not saved. "
-                "Start a new run with a lower learning rate or a higher precision."
-            )
-        with replacing(Path(path)) as partial, partial.open("wb") as file:
-            torch.save(checkpoint, file)
-            file.flush()
-            os.fsync(file.fileno())
+        write_checkpoint(checkpoint, Path(path), self.run.previous if Path(path) == self.run.last else None)
 
 
 class RunRecorder(Checkpoint):
-    """`best.ckpt` is where the module's `monitor` was lowest, or the last checkpoint while nothing is scored."""
+    """Saves now and then, and when asked to stop.
 
-    def __init__(self, run: RunFolder, save_every: int) -> None:
-        self.run, self.save_every = run, save_every
+    `best.ckpt` is a copy of `last.ckpt` from when the module's `monitor` was lowest, or from now if nothing is scored.
+
+    Args:
+        run: The folder. Only the first rank needs to know it.
+        save_every: Steps between checkpoints.
+        saved_step: The step that this rank resumes from.
+    """
+
+    def __init__(self, run: RunFolder, save_every: int, saved_step: int) -> None:
+        self.run, self.save_every, self.saved_step = run, save_every, saved_step
         self.best: dict[str, float] = {}
         self.opening_scores: dict[str, float] = {}
-        self.saved_step = 0
+        self.stop = StopRequest()
 
     def state_dict(self) -> dict[str, Any]:
         return {"best": self.best}
@@ -52,43 +55,57 @@ class RunRecorder(Checkpoint):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.best = state_dict["best"]
 
+    def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        checkpoint["processes"] = trainer.world_size
+
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        trainer.strategy.checkpoint_io = _AtomicCheckpointIO()
+        self.run, first_step = trainer.strategy.broadcast((self.run, self.saved_step))
+        trainer._default_root_dir = str(self.run.path)  # type: ignore[attr-defined]
+        trainer.strategy.checkpoint_io = _AtomicCheckpointIO(self.run)
+        if not trainer.strategy.reduce_boolean_decision(first_step == self.saved_step):
+            raise UserError(f"Not every node sees the checkpoint in {self.run.path}. Keep the run on a shared disk.")
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.stop.deferring = True
         if trainer.is_global_zero:
             self.run.result.unlink(missing_ok=True)
+            self._keep_if_best()  # a kill may have come between saving it and copying it
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.saved_step = trainer.global_step
-        self.metrics = MetricsFile(self.run.metrics, trainer.global_step)
-        if trainer.is_global_zero and self.opening_scores:
-            self.metrics.add(trainer.global_step, self.opening_scores)
+        if trainer.is_global_zero:
+            self.metrics = MetricsFile(self.run.metrics, trainer.global_step)
+        self._log(trainer, self.opening_scores)
         if self.best and not trainer.enable_validation:  # or an old step would stand for all that comes after it
+            kept = self.run.best.with_stem(f"best-of-step-{self.best['step']}")
             if trainer.is_global_zero and self.run.best.exists():
-                shutil.copyfile(self.run.best, self.run.best.with_stem(f"best-of-step-{self.best['step']}"))
+                copy_whole(self.run.best, kept)
             self.best = {}
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        if trainer.is_global_zero and is_logged(trainer):
-            self.metrics.add(trainer.global_step, logged(trainer, validation=False))
+        if is_logged(trainer):
+            self._log(trainer, logged(trainer, validation=False))
         # A step that is scored is saved afterwards: resuming from just before would skip its score.
-        will_validate = trainer.enable_validation and is_due(trainer, trainer.val_check_batch or 1)
-        if is_due(trainer, self.save_every) and not will_validate:
-            self._save(trainer)
+        if not ends_step(trainer) or is_scored(trainer, trainer.global_step):
+            return
+        # Scoring may outlast a scheduler's patience, so the step before it is saved too.
+        due = is_due(trainer, self.save_every) or is_scored(trainer, trainer.global_step + 1)
+        self._save_or_stop(trainer, due)
+
+    def on_validation_batch_start(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        little_to_lose = trainer.sanity_checking or 0 < self.saved_step >= trainer.global_step - 1
+        if little_to_lose and (stop := self.stop.agreed(trainer)):
+            raise stop
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         scores = logged(trainer, validation=True)
         if trainer.sanity_checking:
             self.opening_scores = scores
             return
-        if trainer.is_global_zero and scores:
-            self.metrics.add(trainer.global_step, scores)
+        self._log(trainer, scores)
         monitor = getattr(pl_module, "monitor", "")
         if scores.get(monitor, torch.inf) < self.best.get(monitor, torch.inf):
             self.best = {"step": trainer.global_step, **scores}
-            trainer.save_checkpoint(self.run.best, weights_only=False)
-        self._save(trainer)
+        self._save_or_stop(trainer, due=True)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.saved_step != trainer.global_step:
@@ -103,9 +120,25 @@ class RunRecorder(Checkpoint):
                 self.run.result.name, {"steps": trainer.global_step, **figures, "best": best, **setting}
             )
 
+    def _log(self, trainer: Trainer, figures: dict[str, float]) -> None:
+        if trainer.is_global_zero and figures:
+            self.metrics.add(trainer.global_step, figures)
+
+    def _save_or_stop(self, trainer: Trainer, due: bool) -> None:
+        stop = self.stop.agreed(trainer)
+        if due or stop:
+            self._save(trainer)
+        if stop:
+            raise stop
+
     def _save(self, trainer: Trainer) -> None:
+        if trainer.is_global_zero:
+            self.metrics.sync()
         trainer.save_checkpoint(self.run.last, weights_only=False)
         self.saved_step = trainer.global_step
-        if trainer.is_global_zero and not self.best:
-            with replacing(self.run.best) as partial:
-                shutil.copyfile(self.run.last, partial)
+        if trainer.is_global_zero:
+            self._keep_if_best()
+
+    def _keep_if_best(self) -> None:
+        if self.saved_step and self.best.get("step", self.saved_step) == self.saved_step:
+            copy_whole(self.run.last, self.run.best)

@@ -18,18 +18,20 @@ from mutoscope.score_files import write_scores
 from mutoscope.training.accuracy import accuracy_result, probe
 from mutoscope.training.experiment import Experiment
 from mutoscope.training.flow_pictures import FlowPictures
+from mutoscope.training.limits import require_trainable
 from mutoscope.training.progress import TrainingProgress
 from mutoscope.training.recorder import RunRecorder
 from mutoscope.training.samples import SampleGifs
 from mutoscope.training.scoring import GenerationScoring
+from mutoscope.training.stopping import Stopped
 
 AMOUNTS = {"data.batch_size", "data.score_clips", "data.score_pairs"}
 """Settings that a run may be scored with anew, and the result still be its own."""
 
 
 class _Introduction(Callback):
-    def __init__(self, run: RunFolder) -> None:
-        self.run = run
+    def __init__(self, run: RunFolder, command: str) -> None:
+        self.run, self.command = run, command
 
     @rank_zero_only
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -43,12 +45,7 @@ class _Introduction(Callback):
             if trainer.global_step
             else f"Run: {self.run.path}"
         )
-        console.print(f"{start}. If it stops, go on with: mutoscope fit -c {self.run.config}")
-
-    @rank_zero_only
-    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        if isinstance(exception, KeyboardInterrupt) and self.run.last.exists():
-            console.print(f"Interrupted. To go on from the last checkpoint: mutoscope fit -c {self.run.config}")
+        console.print(f"{start}. If it stops, go on with: {self.command}")
 
 
 def fit(experiment: Experiment) -> RunFolder | None:
@@ -60,17 +57,16 @@ def fit(experiment: Experiment) -> RunFolder | None:
 
 
 def _folder_of(experiment: Experiment) -> AbstractContextManager[RunFolder]:
-    # A rank that writes nothing needs no number.
+    # Only the first rank takes a number, and the recorder tells it to the others.
     named = experiment.named_run or (RunFolder(RUNS) if rank_zero_only.rank else None)  # type: ignore[attr-defined]
     return nullcontext(named) if named else RunFolder.numbered()
 
 
 def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
     config, settings = experiment.config, experiment.settings()
-    done = read_checkpoint(run.last)["global_step"] if run.has_begun() else 0
-    if 0 <= config.trainer.max_steps < max(done, 1):
-        raise UserError(f"--trainer.max_steps must be at least {max(done, 1)}, with {done} steps done already.")
-    callbacks: list[Callback] = [_Introduction(run), RunRecorder(run, config.save_every)]
+    resumed, command = experiment.resumed, experiment.command_to_resume(run)
+    recorder = RunRecorder(run, config.save_every, resumed.step if resumed else 0)
+    callbacks: list[Callback] = [_Introduction(run, command), recorder]
     if isinstance(experiment.model, VideoGAN):
         callbacks += [GenerationScoring(config.weights), SampleGifs(run.samples, config.save_every)]
     elif isinstance(experiment.model, GeometryPretrainModule):
@@ -81,10 +77,23 @@ def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
     later_stage = isinstance(experiment.model, GeometryPretrainModule) and config.model.init_args.get("init_from")
     opening = {"num_sanity_val_steps": -1} if later_stage else {}
     trainer = experiment.make_trainer(callbacks, default_root_dir=run.path, **opening)
-    with run.claimed(settings) if trainer.is_global_zero else nullcontext():
-        trainer.fit(
-            experiment.model, datamodule=experiment.datamodule, ckpt_path=run.last if done else None, weights_only=True
-        )
+    require_trainable(trainer, experiment.model)
+    if resumed:
+        resumed.require_continued(trainer.max_steps, trainer.world_size)
+    try:
+        with (
+            recorder.stop.listening(trainer),
+            run.claimed(settings) if trainer.is_global_zero else nullcontext(),
+        ):
+            if resumed and trainer.is_global_zero:
+                resumed.make_last(run)
+            path = resumed.path if resumed else None
+            trainer.fit(experiment.model, datamodule=experiment.datamodule, ckpt_path=path, weights_only=True)
+    except Stopped as stop:
+        if trainer.is_global_zero:
+            saved = f"Step {recorder.saved_step} is saved. Go on with: {command}"
+            console.print(f"Stopped by {stop.name}. {saved if recorder.saved_step else 'No step was saved.'}")
+        raise
     return trainer
 
 

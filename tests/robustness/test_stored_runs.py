@@ -1,0 +1,30 @@
+"""What earlier releases wrote."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from fixtures.stored_runs import HERE, answer
+from tiny import assert_same, stored_weights
+
+import mutoscope
+
+STORED = pytest.mark.parametrize("folder", sorted(HERE.glob("format-*/*")), ids=lambda folder: folder.name)
+
+
+@STORED
+@pytest.mark.parametrize("form", ["run", "run/checkpoints/last.ckpt", "export"])
+def test_a_stored_network_gives_the_answer_that_it_gave(folder, form):
+    expected = json.loads((folder / "answer.json").read_text())
+    assert answer(folder.name, folder / form) == pytest.approx(expected, abs=1e-5)
+
+
+@STORED
+def test_a_stored_run_loads_and_goes_on(folder, cli):
+    shutil.copytree(folder / "run", "run")
+    kind = {"geometry": "GeometryPretrainModule"}.get(folder.name, "SVGANModule")
+    module = getattr(mutoscope, kind).load_from_checkpoint("run/checkpoints/last.ckpt")
+    assert_same(module.state_dict(), stored_weights("run"))
+    assert "Resuming run from step 2" in cli("fit", "-c", "run/config.yaml", "--trainer.max_steps=3").err
+    assert torch.load("run/checkpoints/last.ckpt", weights_only=True)["global_step"] == 3
