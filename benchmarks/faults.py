@@ -16,12 +16,13 @@ import time
 from pathlib import Path
 
 import torch
-from faults_rig import LAUNCHERS, Job, run
+from faults_rig import LAUNCHERS, Job, class_folders, run
 
 NETWORKS = ("generator", "image_discriminator", "video_discriminator")
 MODULES = {
     "svgan": ["-c=svgan/quick", "--data.score_clips=4", *(f"--model.{network}.width=2" for network in NETWORKS)],
     "geometry": ["-c=geometry/quick", "--data.score_pairs=6", "--model.width=2", "--trainer.accumulate_grad_batches=2"],
+    "action": ["-c=action/quick", "--data.samples=3", "--model.width=2", "--trainer.accumulate_grad_batches=3"],
 }
 # Intervals that share no factor, so that checkpoints fall inside logging windows.
 COMMON = ["--data.size=32", "--data.batch_size=2", "--trainer.accelerator=cpu", "--trainer.enable_progress_bar=false"]
@@ -29,7 +30,10 @@ COMMON += ["--save_every=2", "--trainer.log_every_n_steps=3", "--trainer.val_che
 
 
 def fit(module, steps, folder):
-    return ["fit", *MODULES[module], *COMMON, f"--trainer.max_steps={steps}", f"--trainer.default_root_dir={folder}"]
+    if module == "action" and not Path("videos").exists():
+        class_folders("videos")
+    options = [*MODULES[module], *COMMON, *["--data.root=videos"] * (module == "action")]
+    return ["fit", *options, f"--trainer.max_steps={steps}", f"--trainer.default_root_dir={folder}"]
 
 
 def require_equal(first, second):

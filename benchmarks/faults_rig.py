@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import torch
+import torch._dynamo  # each fork would spend seconds on it at its first optimizer
 from lightning import Callback
 from lightning.fabric.utilities.rank_zero import _get_rank, rank_zero_only
 from lightning.pytorch.utilities import move_data_to_device
@@ -19,6 +20,8 @@ from lightning_utilities import apply_to_collection
 
 import mutoscope.cli.trainer  # noqa: F401  (imported once, before the forks)
 from mutoscope.cli.main import main
+from mutoscope.data.shapes import MovingShapes
+from mutoscope.media import write_video
 from mutoscope.metrics import i3d_weights
 from mutoscope.metrics.features import I3D_NAME, FeatureNetwork
 
@@ -30,6 +33,13 @@ LAUNCHERS = ("lightning", "nodes", "slurm", "torchrun")
 class Colours(torch.nn.Module):
     def forward(self, clips):
         return 10 * torch.nn.functional.adaptive_avg_pool3d(clips.transpose(1, 2).contiguous(), (2, 2, 1)).flatten(1)
+
+
+def class_folders(root):
+    """The built-in shapes, with a folder for each. Two ranks get unequal shares of those that are scored."""
+    shapes = MovingShapes(32, 6)
+    for video in range(18):
+        write_video(Path(root, f"shape{video % 3}", f"{video}.mkv"), shapes.read(video, slice(None)), 25)
 
 
 def checksum(tensors):

@@ -60,13 +60,19 @@ def test_a_wrong_option_is_named(arguments, message, refused):
     "environment",
     [
         {"TORCHELASTIC_RUN_ID": "none", "WORLD_SIZE": "2"},
-        {"SLURM_NTASKS": "2", "SLURM_NTASKS_PER_NODE": "2"},
+        {"SLURM_NTASKS": "2", "SLURM_NTASKS_PER_NODE": "2", "SLURM_STEP_ID": "0"},
     ],
 )
 def test_processes_that_would_each_train_alone_are_refused(environment, refused, monkeypatch):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
     assert "2 processes were started, and the options ask for 1" in refused(*FIT)
+
+
+def test_a_batch_script_may_run_one_process_without_srun(cli, monkeypatch):
+    for name in ("SLURM_NTASKS", "SLURM_NTASKS_PER_NODE"):
+        monkeypatch.setenv(name, "2")
+    assert "Finished" in cli(*FIT).out
 
 
 def test_plus_is_that_of_the_preset_before_it(monkeypatch, tmp_path):

@@ -2,9 +2,11 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
+from faults_rig import class_folders
 from fixtures.stored_runs import HERE, answer
 from tiny import assert_same, stored_weights
 
@@ -23,7 +25,11 @@ def test_a_stored_network_gives_the_answer_that_it_gave(folder, form):
 @STORED
 def test_a_stored_run_loads_and_goes_on(folder, cli):
     shutil.copytree(folder / "run", "run")
-    kind = {"geometry": "GeometryPretrainModule"}.get(folder.name, "SVGANModule")
+    config = Path("run/config.yaml")
+    if "HERE" in config.read_text():
+        class_folders("videos")
+        config.write_text(config.read_text().replace("HERE", str(Path.cwd())))
+    kind = {"geometry": "GeometryPretrainModule", "action": "ActionFinetuneModule"}.get(folder.name, "SVGANModule")
     module = getattr(mutoscope, kind).load_from_checkpoint("run/checkpoints/last.ckpt")
     assert_same(module.state_dict(), stored_weights("run"))
     assert "Resuming run from step 2" in cli("fit", "-c", "run/config.yaml", "--trainer.max_steps=3").err

@@ -18,6 +18,7 @@ from rich.filesize import decimal
 from mutoscope.cache_folders import lock_of, mark_as_ours
 from mutoscope.console import console, track
 from mutoscope.errors import UserError
+from mutoscope.files import remove_partials
 from mutoscope.media import UnreadableVideo
 from mutoscope.media.finding import file_states
 from mutoscope.media.unreadable import printable, reading_from
@@ -108,8 +109,7 @@ def writing_to(folder: Path) -> Iterator[None]:
             held = lock.acquire()
         with held:
             mark_as_ours(folder)
-            for left_by_a_kill in folder.glob(".*.partial.*"):
-                left_by_a_kill.unlink()
+            remove_partials(folder)
             yield
     except OSError as error:
         raise UserError(f"Can't write the cache in {folder}: {error.strerror}. {REMEDY}") from error

@@ -1,9 +1,11 @@
 """Many processes: whether they are started as the options say, and ending them together."""
 
+import os
 from contextlib import suppress
 from subprocess import TimeoutExpired
 
 from lightning import Trainer
+from lightning.pytorch.plugins.environments import SLURMEnvironment
 from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 
 from mutoscope.devices import leave_process_group
@@ -18,6 +20,8 @@ def require_runnable(trainer: Trainer) -> None:
     forks = strategy.launcher is not None and getattr(strategy, "_start_method", "popen") != "popen"
     if forks or not isinstance(strategy, SingleDeviceStrategy | DDPStrategy):
         raise UserError("--trainer.strategy must be auto or ddp: runs are saved and resumed under no other.")
+    if trainer.world_size == 1 and isinstance(cluster, SLURMEnvironment) and "SLURM_STEP_ID" not in os.environ:
+        return  # a line of a batch script, without srun, is one process however many tasks the job has
     if cluster.creates_processes_externally and cluster.world_size() != trainer.num_devices * trainer.num_nodes:
         raise UserError(
             f"{cluster.world_size()} processes were started, and the options ask for {trainer.num_devices} on each of "

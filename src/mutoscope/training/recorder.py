@@ -91,9 +91,15 @@ class RunRecorder(Checkpoint):
         due = is_due(trainer, self.save_every) or is_scored(trainer, trainer.global_step + 1)
         self._save_or_stop(trainer, due)
 
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        batches = trainer.num_sanity_val_batches if trainer.sanity_checking else trainer.num_val_batches
+        # Ranks can ask each other at every batch only if they have equally many. Otherwise a stop waits for the score.
+        alike = batches == trainer.strategy.broadcast(batches) and torch.inf not in batches
+        in_step = trainer.world_size == 1 or trainer.strategy.reduce_boolean_decision(alike)
+        self.may_stop_scoring = in_step and (trainer.sanity_checking or 0 < self.saved_step >= trainer.global_step - 1)
+
     def on_validation_batch_start(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        little_to_lose = trainer.sanity_checking or 0 < self.saved_step >= trainer.global_step - 1
-        if little_to_lose and (stop := self.stop.agreed(trainer)):
+        if self.may_stop_scoring and (stop := self.stop.agreed(trainer)):
             raise stop
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

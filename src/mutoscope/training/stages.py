@@ -99,7 +99,9 @@ def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
 
 def prepare(experiment: Experiment) -> Any:
     """Fill the cache with what this model will ask for, and return the datamodule's report, if it makes one."""
-    experiment.datamodule.trainer = experiment.make_trainer([], accelerator="cpu", devices=1, strategy="auto")
+    experiment.datamodule.trainer = experiment.make_trainer(
+        [], accelerator="cpu", devices=1, num_nodes=1, strategy="auto"
+    )
     experiment.datamodule.trainer.strategy.connect(experiment.model)
     experiment.datamodule.prepare_data()
     return getattr(experiment.datamodule, "report", None)
