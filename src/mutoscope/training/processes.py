@@ -4,14 +4,24 @@ import os
 from contextlib import suppress
 from subprocess import TimeoutExpired
 
+from jsonargparse import Namespace
 from lightning import Trainer
-from lightning.pytorch.plugins.environments import SLURMEnvironment
+from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment
 from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
+from lightning.pytorch.utilities import rank_zero_only
 
 from mutoscope.devices import leave_process_group
 from mutoscope.errors import UserError
 
 SECONDS_TO_EXIT = 60
+
+
+def is_first(options: Namespace) -> bool:
+    """Whether this process will be rank 0 of a Trainer with these options."""
+    if options.num_nodes > 1 and LightningEnvironment().node_rank():
+        return False
+    alone = options.num_nodes == 1 and str(options.devices) == "1"  # whatever rank its environment names
+    return alone or not rank_zero_only.rank  # type: ignore[attr-defined]
 
 
 def require_runnable(trainer: Trainer) -> None:

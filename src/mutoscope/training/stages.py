@@ -19,6 +19,7 @@ from mutoscope.training.accuracy import accuracy_result, probe
 from mutoscope.training.experiment import Experiment
 from mutoscope.training.flow_pictures import FlowPictures
 from mutoscope.training.limits import require_trainable
+from mutoscope.training.processes import is_first
 from mutoscope.training.progress import TrainingProgress
 from mutoscope.training.recorder import RunRecorder
 from mutoscope.training.samples import SampleGifs
@@ -58,7 +59,7 @@ def fit(experiment: Experiment) -> RunFolder | None:
 
 def _folder_of(experiment: Experiment) -> AbstractContextManager[RunFolder]:
     # Only the first rank takes a number, and the recorder tells it to the others.
-    named = experiment.named_run or (RunFolder(RUNS) if rank_zero_only.rank else None)  # type: ignore[attr-defined]
+    named = experiment.named_run or (None if is_first(experiment.config.trainer) else RunFolder(RUNS))
     return nullcontext(named) if named else RunFolder.numbered()
 
 
