@@ -1,6 +1,6 @@
 """Kills and stops tiny runs of each module, and checks that each ends equal to a run that was left alone.
 
-python benchmarks/faults.py [--kills 20] [--stops 10] [--launchers lightning nodes slurm torchrun] [--modules ...]
+python benchmarks/faults.py [--kills 20] [--stops 10] [--launchers ...] [--modules ...]
 """
 
 import argparse
@@ -47,7 +47,6 @@ def require_equal(first, second):
 
 def kill(module, steps, count, chance):
     """SIGKILL a new run at a random moment of its life, `count` times. Gives the steps that they went on from."""
-    run(fit(module, 1, "warm"))  # fills the cache, so that the next run's length is typical
     start = time.monotonic()
     run(fit(module, steps, "whole"))
     seconds, resumed = time.monotonic() - start, []
@@ -87,18 +86,19 @@ def stop(module, count, chance, launcher, number=signal.SIGTERM):
 
 
 def spread(module, launcher):
-    """Train and score on two ranks, in a run that has no name. Gives the score."""
+    """Train and score on several ranks, in a run that has no name. Gives the score."""
     output = run([*fit(module, 3, "")[:-1], "--trainer.callbacks+=faults_rig.Witness"], launcher)
     seen = [line.split()[1:] for line in output.splitlines() if line.startswith("witness")]
+    assert len(seen) > 1, output
     batches, seeds, weights, folders = map(set, zip(*seen, strict=True))
-    assert (len(batches), len(seeds), len(weights), folders) == (2, 2, 1, {"runs/001"}), output
+    assert (len(batches), len(seeds), len(weights), folders) == (len(seen), len(seen), 1, {"runs/001"}), output
     assert os.listdir("runs") == ["001"]  # noqa: PTH208
     scores = []
     for ranks in (launcher, None):
         run(["test", "-c=runs/001", "--trust_code", "--trainer.devices=1", "--trainer.num_nodes=1"], ranks)
         result = json.loads(Path("runs/001/test.json").read_text())
         scores.append(next(result[name] for name in ("fvd", "epe", "accuracy") if name in result))
-    assert math.isclose(*scores, rel_tol=1e-4), f"Two ranks and one score {scores}"
+    assert math.isclose(*scores, rel_tol=1e-4), f"Several ranks and one score {scores}"
     return scores[0]
 
 
@@ -111,17 +111,17 @@ def scratch():
     shutil.rmtree(folder)  # kept after a failure
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--modules", nargs="+", choices=MODULES, default=list(MODULES))
     parser.add_argument("--kills", type=int, default=20, help="SIGKILLs of each module")
     parser.add_argument("--steps", type=int, default=24, help="the length of a run that is killed")
-    parser.add_argument("--stops", type=int, default=10, help="stops of each module under two-process DDP")
-    parser.add_argument("--stop_under", choices=LAUNCHERS[:3], default="lightning")
+    parser.add_argument("--stops", type=int, default=10, help="stops of each module under DDP")
+    parser.add_argument("--stop_under", choices=LAUNCHERS[:-1], default="lightning")
     parser.add_argument("--signal", choices=["SIGTERM", "SIGINT", "SIGUSR1"], default="SIGTERM")
     parser.add_argument("--launchers", nargs="*", choices=LAUNCHERS, default=LAUNCHERS, help="to train and score under")
     parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     chance = random.Random(options.seed)
     torch.set_num_threads(1)  # a fork can't use its parent's threads
     with scratch():
@@ -137,7 +137,7 @@ def main():
                 print(f"{module}: {len(steps)} of {options.stops} {options.signal}s ended cleanly, at steps {steps}")
             for launcher in options.launchers:
                 with scratch():
-                    print(f"{module}: two ranks under {launcher} score {spread(module, launcher):.4g}, as one does")
+                    print(f"{module}: the ranks under {launcher} score {spread(module, launcher):.4g}, as one does")
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ from mutoscope.metrics.features import I3D_NAME, FeatureNetwork
 
 PATIENCE_SECONDS = 900
 LOOPBACK = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-LAUNCHERS = ("lightning", "nodes", "slurm", "torchrun")
+LAUNCHERS = ("lightning", "nodes", "three-nodes", "slurm", "torchrun")
 
 
 class Colours(torch.nn.Module):
@@ -101,6 +101,7 @@ def _launched(launcher):
         None: ([], [{}]),
         "lightning": (["--trainer.devices=2"], [meeting]),
         "nodes": (two_nodes, [meeting | {"NODE_RANK": node} for node in "01"]),
+        "three-nodes": (["--trainer.num_nodes=3"], [meeting | {"NODE_RANK": node} for node in "012"]),
         "slurm": (two_nodes, [meeting | slurm | {"SLURM_PROCID": node, "SLURM_NODEID": node} for node in "01"]),
         "torchrun": (two_nodes, [{"TORCHRUN": torchrun + node} for node in "01"]),
     }[launcher]

@@ -6,7 +6,7 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 import torch
@@ -40,6 +40,15 @@ def true_float32(device: torch.device) -> Iterator[None]:
     finally:
         for switch, precision in zip(switches, before, strict=True):
             switch.fp32_precision = precision
+
+
+def mean_in_rank_order(state: None, bucket: torch.distributed.GradBucket) -> torch.futures.Future[torch.Tensor]:
+    """A hook for DDP. Its own sum's order changes after a process's first step, so a resumed run would round anew."""
+    shares = [torch.empty_like(bucket.buffer()) for _ in range(torch.distributed.get_world_size())]
+    torch.distributed.all_gather(shares, bucket.buffer())
+    mean: torch.futures.Future[torch.Tensor] = torch.futures.Future()
+    mean.set_result(reduce(torch.Tensor.add_, shares).div_(len(shares)))
+    return mean
 
 
 def leave_process_group() -> None:

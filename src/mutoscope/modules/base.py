@@ -6,9 +6,10 @@ from typing import Any, NoReturn, Self
 import torch
 from lightning import LightningModule
 from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
 
 from mutoscope.checkpoints import FORMAT, RUNNING_NO_CODE, SECTION, section_of
-from mutoscope.devices import keep_freed_memory
+from mutoscope.devices import keep_freed_memory, mean_in_rank_order
 from mutoscope.errors import UserError
 from mutoscope.modules.schedule import ends_step, is_logged, steps_between_scores
 from mutoscope.nets.network import Network
@@ -40,6 +41,9 @@ class StepModule(LightningModule):
         self.seed = self.trainer.strategy.broadcast(self.seed)  # a checkpoint holds only the first rank's
         if self.device.type == "cpu":
             keep_freed_memory()
+            wrapped = self.trainer.model
+            if isinstance(wrapped, DistributedDataParallel) and self.trainer.world_size > 2:  # two sum in any order
+                wrapped.register_comm_hook(None, mean_in_rank_order)
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         trainer, batches = self.trainer, self.trainer.accumulate_grad_batches
