@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: help install demo test lint bench
+.PHONY: help install demo test lint bench reproduce-table1
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-8s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-17s %s\n", $$1, $$2}' Makefile
 
 install: .venv/.installed ## Make .venv and install mutoscope into it
 
@@ -27,3 +27,7 @@ lint: install ## Run ruff, mypy and import-linter
 
 bench: install ## Time mutoscope beside the plain baseline; ARGS=--help lists the options
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+reproduce-table1: install ## Table 1 of both papers, on the datasets under DATA; QUICK=1 runs it small
+	@$(BIN)/mutoscope reproduce svgan-table1 geometry-table1 $(if $(DATA),--data "$$DATA") \
+		$(if $(filter-out 0 no false,$(QUICK)),--quick) $(ARGS)

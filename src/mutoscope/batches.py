@@ -1,8 +1,7 @@
 """Typed batches, and the two forms of pixels: uint8 while they travel, float in [0, 1] at every public boundary."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,8 +11,7 @@ Task = Literal["flow", "disparity"]
 TASKS: tuple[Task, ...] = ("flow", "disparity")
 
 
-@dataclass(frozen=True)
-class ClipFormat:
+class ClipFormat(NamedTuple):
     """How clips are cut from videos. A checkpoint records it, so that real clips can be cut the same way later."""
 
     size: int
@@ -25,13 +23,6 @@ class ClipFormat:
     """Whether half of the clips, at random, are mirrored."""
     fps: float | None = None
     """The rate that videos are resampled to before strides are counted."""
-
-    def __iter__(self) -> Iterator[Any]:
-        """Without `fps`, so that datamodules that unpack the other five go on working."""
-        return iter((self.size, self.frames, self.strides, self.crop, self.mirror))
-
-    def _asdict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def as_strides(stride: int | Sequence[int]) -> tuple[int, ...]:

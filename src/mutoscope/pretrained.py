@@ -62,7 +62,9 @@ def _discriminator(stored: Stored, source: object, kind: Judging, trust_code: bo
     recipe, clips, prefix = stored["discriminators"][kind], stored["clip_format"], f"critics.{kind}.discriminator."
     build(nets.Discriminator, recipe, trust_code)  # imports its class
     frames = clips["frames"] if kind == "video" else 1
-    encoder = nets.DiscriminatorEncoder(recipe, clips["size"], frames, min(clips["strides"]), clips["crop"])
+    encoder = nets.DiscriminatorEncoder(
+        recipe, clips["size"], frames, min(clips["strides"]), clips["crop"], clips.get("fps")
+    )
     weights = {k.removeprefix(prefix): v for k, v in stored["discriminator_weights"].items() if k.startswith(prefix)}
     load_weights(encoder.body, weights, source)
     return encoder

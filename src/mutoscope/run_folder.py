@@ -3,14 +3,14 @@
 import shutil
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
 import yaml
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from mutoscope.errors import UserError
 from mutoscope.files import remove_partials, replacing, write_json
@@ -20,6 +20,7 @@ RUNS = Path("runs")
 # These say how long a run goes on, where, and how it is watched.
 FREE_TO_CHANGE = {
     "save_every",
+    "wandb",
     "weights",
     "data.num_workers",
     "model.compile",
@@ -35,6 +36,15 @@ FREE_TO_CHANGE = {
 def _has_header(config: Path) -> bool:
     """An editor on Windows may have put a byte order mark before it."""
     return config.is_file() and config.read_bytes().removeprefix(BOM_UTF8).startswith(HEADER.strip().encode())
+
+
+def flattened(settings: dict[str, Any], within: str = "") -> dict[str, Any]:
+    """By the names that they have on the command line."""
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        key = within if name == "init_args" else f"{within}.{name}".lstrip(".")
+        flat |= flattened(value, key) if isinstance(value, dict) else {key: value}
+    return flat
 
 
 def _changes(before: Any, now: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
@@ -106,6 +116,17 @@ class RunFolder:
     def has_begun(self) -> bool:
         return self.exists() and (self.last.exists() or self.previous.exists())
 
+    def is_in_use(self) -> bool:
+        try:
+            with self._lock.acquire(blocking=False) if self.path.is_dir() else nullcontext():
+                return False
+        except Timeout:
+            return True
+
+    @property
+    def _lock(self) -> BaseFileLock:
+        return FileLock(self.path / ".lock")
+
     def chosen_checkpoint(self) -> Path:
         for checkpoint in (self.best, self.last, self.previous):
             if checkpoint.is_file():
@@ -133,7 +154,7 @@ class RunFolder:
         was_empty = not any(self.path.glob("*"))
         self.path.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+            lock = self._lock.acquire(blocking=False)
         except Timeout:
             raise UserError(f"Another process is training in {self.path}. Stop it, or use another folder.") from None
         with lock:

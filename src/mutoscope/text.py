@@ -1,4 +1,4 @@
-"""Names as text, in a terminal, a spreadsheet or a page: never a command, a formula or markup."""
+"""Names as text, in a terminal or a spreadsheet: never a command or a formula."""
 
 import csv
 import re
@@ -7,16 +7,13 @@ from pathlib import Path
 
 from mutoscope.files import replacing
 
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+# Control characters, line breaks, the marks that reverse the direction of text, and bytes that were not UTF-8.
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def printable(name: object) -> str:
-    """Control characters, and bytes that were not UTF-8, as escapes."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(name))
-
-
-def markdown(name: object) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(name))
+def printable(text: object) -> str:
+    """A file's name as text, which can neither steer a terminal nor pose as another line."""
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:

@@ -25,6 +25,7 @@ COMMANDS = {
     "classify": ("classify", "Name each video's class"),
     "explain": ("explain", "Draw what a classifier looks at over a video"),
     "fuse": ("fuse", "Average tested runs' scores"),
+    "reproduce": ("reproduce", "Train and score the cells of the papers' tables"),
     "export": ("export", "Save a run's network as safetensors and JSON"),
 }
 

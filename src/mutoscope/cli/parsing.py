@@ -25,7 +25,9 @@ def as_command(function: Callable[..., None]) -> Callable[[str, list[str]], None
         for name in many:
             parser.add_argument(name, nargs="+", help=helps[name])
         for name in flags:
-            parser.add_argument(f"--{name}", action="store_true", help=helps[name])
+            parser.add_argument(
+                *dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"]), action="store_true", help=helps[name]
+            )
         given = parser.parse_args(arguments).as_dict()
         call = inspect.BoundArguments(inspect.signature(function), OrderedDict(given))
         function(*call.args, **call.kwargs)

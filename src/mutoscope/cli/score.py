@@ -13,6 +13,7 @@ def score(
     frames: int | None = None,
     real_stride: int | list[int] | None = None,
     fake_stride: int = 1,
+    real_fps: float | None = None,
     crop: Literal["centre", "stretch", "face"] | None = None,
     protocol: Literal["mutoscope", "stylegan-v", "latte"] = "mutoscope",
     floor: bool = False,
@@ -31,6 +32,7 @@ def score(
         frames: Frames in a clip: by default the run's, or 16.
         real_stride: Real clips take every n-th frame: by default as the protocol or the run says, or 1.
         fake_stride: Generated clips take every n-th frame.
+        real_fps: Resample real videos to this frame rate: by default as the run's were.
         crop: How real frames get the generated frames' shape: by default the run's way, or centre.
         protocol: Take clips as StyleGAN-V or Latte does, for a figure that can stand in their tables.
         floor: Also score two disjoint halves of the real videos against each other.
@@ -52,6 +54,7 @@ def score(
         frames=frames,
         real_stride=real_stride,
         fake_stride=fake_stride,
+        real_fps=real_fps,
         crop=crop,
         protocol=protocol,
         floor=floor,

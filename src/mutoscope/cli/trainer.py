@@ -1,15 +1,11 @@
 """`mutoscope fit`, `validate`, `test` and `prepare`, which all take configs."""
 
 import json
-import logging
-import os
 import sys
 import time
-import warnings
 from dataclasses import asdict
 
 from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
@@ -18,19 +14,10 @@ from mutoscope.errors import UserError
 from mutoscope.training import stages
 from mutoscope.training.experiment import Experiment
 from mutoscope.training.processes import end_processes
+from mutoscope.training.quiet import quieten_libraries
 from mutoscope.training.stopping import Stopped
 
 SECONDS_FOR_FIRST_RANK = 5
-
-
-def _quieten_libraries() -> None:
-    """Their tips, and their guesses at mistakes, are about choices that mutoscope has made on purpose."""
-    os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")  # they concern version 5, which is ruled out
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    warnings.filterwarnings("ignore", category=PossibleUserWarning)
-    for category in (FutureWarning, DeprecationWarning):
-        warnings.filterwarnings("ignore", category=category, module="lightning")
 
 
 def _fit(experiment: Experiment) -> None:
@@ -50,7 +37,7 @@ def _prepare(experiment: Experiment) -> None:
 
 
 def main(command: str, arguments: list[str]) -> None:
-    _quieten_libraries()
+    quieten_libraries()
     try:
         try:
             _run(command, arguments)

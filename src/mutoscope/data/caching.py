@@ -21,7 +21,8 @@ from mutoscope.errors import UserError
 from mutoscope.files import remove_partials
 from mutoscope.media import UnreadableVideo
 from mutoscope.media.finding import file_states
-from mutoscope.media.unreadable import printable, reading_from
+from mutoscope.media.unreadable import reading_from
+from mutoscope.text import printable
 
 Source = TypeVar("Source")
 Outcome = TypeVar("Outcome")

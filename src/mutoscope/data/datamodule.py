@@ -91,14 +91,14 @@ class ClipDataModule(StepDataModule):
         """Find the videos and bring them to size. Called once; a dataset with an index of its own overrides it."""
         if self.root is not None:
             return self._open_videos(str(self.root), find_videos(self.root))
-        size, frames, strides, _, _ = self.clip_format
+        size, frames, strides, *_ = self.clip_format
         # One frame to spare makes two clips a video, which is enough for a full score.
         shapes = MovingShapes(size, span(frames, strides[-1]) + 1)
         clips = int(count_offsets(shapes.lengths, frames, strides).sum())
         return shapes, Report("Built-in moving shapes", len(shapes.lengths), int(shapes.lengths.sum()), clips)
 
     def _open_videos(self, source: str, paths: list[Path]) -> tuple[Videos, Report]:
-        size, frames, strides, crop, _ = self.clip_format
+        size, frames, strides, crop, *_ = self.clip_format
         return open_videos(source, paths, size, size, crop, frames, strides, reading=self.reading)
 
     def prepare_data(self) -> None:
@@ -123,7 +123,7 @@ class ClipDataModule(StepDataModule):
         return batch._replace(clips=to_unit(batch.clips)) if isinstance(batch, ScoringBatch) else to_unit(batch)
 
     def _scoring_loader(self, stage: str) -> ScoringLoader:
-        _, frames, strides, _, mirror = self.clip_format
+        _, frames, strides, _, mirror, _ = self.clip_format
         seed = derive_seed(self.seed, "real clips", stage)
         clips = draw_distinct_clips(self.videos.lengths, self.score_clips, frames, strides, seed, mirror)
         return ScoringLoader(self.videos, clips, frames, self.batch_size, *self._rank_and_world_size())

@@ -32,7 +32,7 @@ class BatchesByStep(Dataset[Tensor]):
 
     def clips(self, step: int) -> list[Clip]:
         seed = derive_seed(self.seed, "batch", self.rank, step)
-        _, frames, strides, _, mirror = self.clip_format
+        _, frames, strides, _, mirror, _ = self.clip_format
         return draw_training_clips(self.videos.lengths, self.batch_size, frames, strides, seed, mirror)
 
     def __getitem__(self, step: int) -> Tensor:

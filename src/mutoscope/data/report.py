@@ -16,7 +16,7 @@ from mutoscope.data.store import FrameStore
 from mutoscope.errors import UserError
 from mutoscope.media import EVERY_FRAME, Reading
 from mutoscope.media.timing import FrameRate
-from mutoscope.media.unreadable import printable
+from mutoscope.text import printable
 
 MOST_LINES = 10
 VARIABLE, UNTIMED = "variable", "unknown"

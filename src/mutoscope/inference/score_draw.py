@@ -16,8 +16,8 @@ from mutoscope.data.faces import find_face
 from mutoscope.errors import UserError
 from mutoscope.inference.protocols import Rule
 from mutoscope.media import EVERY_FRAME, Reading, UnreadableVideo, iter_frames, source_files
-from mutoscope.media.unreadable import printable
 from mutoscope.seeds import derive_seed
+from mutoscope.text import printable
 
 MOST_NAMED = 3
 

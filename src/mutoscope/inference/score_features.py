@@ -2,17 +2,15 @@
 
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby, islice
-from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mutoscope.console import track
-from mutoscope.data.caching import usable_cores
 from mutoscope.data.clips import Clip, span
+from mutoscope.data.threads import interleaved
 from mutoscope.inference.protocols import CONVERTED_SIZE
 from mutoscope.inference.score_draw import Cut, Draw, Video
 from mutoscope.media import UnreadableVideo, fit_frame, iter_frames
@@ -21,11 +19,9 @@ from mutoscope.metrics.features import FeatureNetwork
 from mutoscope.metrics.result import Side
 from mutoscope.nets.generator import VideoGenerator, generate
 
-T = TypeVar("T")
 Size = tuple[int, int]
 
 MOST_CLIPS_AT_ONCE, MOST_BYTES_AT_ONCE = 16, 2**26
-MOST_READERS = 8
 
 
 def folder_side(draw: Draw, size: Size, network: FeatureNetwork, device: torch.device, description: str) -> Side:
@@ -33,7 +29,7 @@ def folder_side(draw: Draw, size: Size, network: FeatureNetwork, device: torch.d
     size = _final_size(draw.cut, size)
     by_video = groupby(draw.clips, lambda clip: clip.video)
     readers = (_read(draw.videos[video], list(clips), draw.cut, size) for video, clips in by_video)
-    read = track(_interleaved(readers), description, len(draw.clips))
+    read = track(interleaved(readers), description, len(draw.clips))
     features: dict[Clip, Tensor] = {}
     while batch := dict(islice(read, _clips_at_once(draw.cut, size))):
         features.update(zip(batch, cached_features(network, _as_clips(list(batch.values())), device), strict=True))
@@ -88,17 +84,3 @@ def _prepared(frame: np.ndarray, video: Video, cut: Cut, size: Size) -> np.ndarr
         return fit_frame(frame, *size, "stretch" if cut.crop == "stretch" else "centre")
     # A folder of frames at the protocol's size is what its own converter leaves, and mustn't be compressed twice.
     return frame if video.size == size and video.path.is_dir() else cut.rule.convert(frame)
-
-
-def _interleaved(readers: Iterator[Iterator[T]]) -> Iterator[T]:
-    """Everything that `readers` yield. Several run at once, each one item ahead."""
-    width = min(usable_cores(), MOST_READERS)
-    with ThreadPoolExecutor(width) as pool:
-        running = deque((reader, pool.submit(next, reader, None)) for reader in islice(readers, width))
-        while running:
-            reader, future = running.popleft()
-            item = future.result()
-            if following := (next(readers, None) if item is None else reader):
-                running.append((following, pool.submit(next, following, None)))
-            if item is not None:
-                yield item

@@ -1,21 +1,14 @@
 """How a video is refused, and the largest frame that is read."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from mutoscope.errors import UserError
+from mutoscope.text import printable
 
 MAX_SIDE = 8192
 MAX_PIXELS = MAX_SIDE**2
-# Control characters, line breaks, and the marks that reverse the direction of text.
-UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def printable(text: object) -> str:
-    """A file's name as text, which can neither steer a terminal nor pose as another line."""
-    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 class UnreadableVideo(UserError):

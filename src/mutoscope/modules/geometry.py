@@ -113,6 +113,8 @@ class GeometryPretrainModule(StepModule):
             errors[name] = float(metric.compute())
             metric.reset()
         errors["epe"] = sum(errors[f"{task}_epe"] for task in self.trained_tasks) / len(self.trained_tasks)
+        if len(self.scored_tasks) > 1:
+            errors["mean_epe"] = sum(errors[f"{task}_epe"] for task in self.scored_tasks) / len(self.scored_tasks)
         stage = "test" if self.trainer.testing else "val"
         self.log_dict({f"{stage}/{name}": error for name, error in errors.items()}, sync_dist=True)
 

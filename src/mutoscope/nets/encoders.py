@@ -43,10 +43,10 @@ class GeometryEncoder(Encoder):
 class DiscriminatorEncoder(Encoder):
     """The body of one of SVGAN's discriminators, on frames or clips like those that it judged."""
 
-    def __init__(self, discriminator: Recipe, size: int, frames: int, gap: int, crop: Crop) -> None:
+    def __init__(self, discriminator: Recipe, size: int, frames: int, gap: int, crop: Crop, fps: float | None) -> None:
         super().__init__()
         self.body = build(Discriminator, discriminator).eval()
-        self.sample_format = SampleFormat(size, frames, gap, crop)
+        self.sample_format = SampleFormat(size, frames, gap, crop, fps=fps)
         with torch.no_grad():
             self.channels = self(torch.zeros(1, frames, 3, size, size)).shape[1]
 

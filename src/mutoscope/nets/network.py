@@ -73,8 +73,9 @@ class Uninitialised(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         weight = args[0] if args else (kwargs or {}).get("tensor")
-        is_draw = function in (nn.init.kaiming_uniform_, Tensor.normal_) and isinstance(weight, nn.Parameter)
-        return nn.init.ones_(weight) if is_draw else function(*args, **kwargs or {})
+        if function in (nn.init.kaiming_uniform_, Tensor.normal_) and isinstance(weight, nn.Parameter):
+            return nn.init.ones_(weight)
+        return function(*args, **kwargs or {})
 
 
 def restore(kind: type[N], stored: dict[str, Any], source: object, trust_code: bool = False) -> N:

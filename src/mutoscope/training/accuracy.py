@@ -17,6 +17,7 @@ from mutoscope.predictions import NO_GROUPS
 from mutoscope.run_folder import RunFolder
 from mutoscope.score_files import write_scores
 from mutoscope.training.experiment import Experiment
+from mutoscope.training.tracking import send_result
 
 MOST_NAMED = 3
 
@@ -67,6 +68,8 @@ def probe(experiment: Experiment, run: RunFolder) -> dict[str, Any] | None:
             result["notes"].append("The encoder was fine-tuned. If that was on these videos, the accuracy is too high.")
         write_scores(run.path, module.predictions)
         run.write_json("test.json", result)
+        if experiment.config.wandb:
+            send_result(run, experiment.settings(), "test", result)
         return result
 
 

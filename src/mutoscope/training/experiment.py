@@ -97,6 +97,7 @@ class Experiment(LightningCLI):
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--save_every", type=int, default=1000, help="Steps between checkpoints and sample GIFs.")
         parser.add_argument("--weights", type=str | None, help="A local copy of the FVD network's weights.")
+        parser.add_argument("--wandb", type=bool, default=False, help="Log to wandb too, as -c wandb does.")
         parser.add_argument("--trust_code", action="store_true", help="Import the classes that a run's config names.")
         parser.add_argument("--json", action="store_true", help="Print the figures as JSON.")
         for network in NETWORKS:

@@ -21,7 +21,7 @@ _CONFIG = re.compile(r"-c=?(.*)|--c(?:o|on|onf|onfi|onfig)?(?:=(.*))?")  # every
 
 def presets() -> dict[str, Path]:
     paths = {path.relative_to(FOLDER).with_suffix("").as_posix(): path for path in FOLDER.rglob("*.yaml")}
-    return dict(sorted(paths.items()))
+    return {name: paths[name] for name in sorted(paths) if not name.startswith("sweeps/")}  # those are wandb's
 
 
 def summary(preset: Path) -> str:

@@ -25,6 +25,7 @@ from mutoscope.training.recorder import RunRecorder
 from mutoscope.training.samples import SampleGifs
 from mutoscope.training.scoring import GenerationScoring
 from mutoscope.training.stopping import Stopped
+from mutoscope.training.tracking import Tracking, send_result, wandb_run
 
 AMOUNTS = {"data.batch_size", "data.score_clips", "data.score_pairs"}
 """Settings that a run may be scored with anew, and the result still be its own."""
@@ -67,7 +68,8 @@ def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
     config, settings = experiment.config, experiment.settings()
     resumed, command = experiment.resumed, experiment.command_to_resume(run)
     recorder = RunRecorder(run, config.save_every, resumed.step if resumed else 0)
-    callbacks: list[Callback] = [_Introduction(run, command), recorder]
+    tracking = Tracking(run)
+    callbacks: list[Callback] = [_Introduction(run, command), tracking, recorder]
     if isinstance(experiment.model, VideoGAN):
         callbacks += [GenerationScoring(config.weights), SampleGifs(run.samples, config.save_every)]
     elif isinstance(experiment.model, GeometryPretrainModule):
@@ -85,6 +87,7 @@ def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
         with (
             recorder.stop.listening(trainer),
             run.claimed(settings) if trainer.is_global_zero else nullcontext(),
+            wandb_run(run, settings) if config.wandb and trainer.is_global_zero else nullcontext() as tracking.tracked,
         ):
             if resumed and trainer.is_global_zero:
                 resumed.make_last(run)
@@ -150,6 +153,8 @@ def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict
         if classifier and classifier.predictions and stage == "test":
             write_scores(run.path, classifier.predictions)
         run.write_json(f"{stage}.json", result)
+        if experiment.config.wandb:
+            send_result(run, settings, stage, result)
     else:
         result["notes"].append(f"This is not the run's own data, so {stage}.json was not written.")
     return result

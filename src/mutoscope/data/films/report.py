@@ -9,7 +9,7 @@ from rich.filesize import decimal
 
 from mutoscope.data.caching import Skipped
 from mutoscope.data.report import counted
-from mutoscope.media.unreadable import printable
+from mutoscope.text import printable
 
 SOURCES = {
     "option": "from the option",

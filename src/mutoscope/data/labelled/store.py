@@ -63,8 +63,11 @@ class SampleStore:
             # Whoever held the lock before may have done it.
             return self._look_up(path, entries[path]) or self._make(path, entries[path])
 
-        size = self.count * self.format.frames * self.format.size**2 * BYTES_A_PIXEL
-        return fill(self.folder, make, entries, "Decoding", usable_cores(), lambda _: size)
+        def size_of(path: Path) -> float:
+            pixels = self.count * self.format.frames * self.format.size**2
+            return 0 if self._look_up(path, entries[path]) else pixels * BYTES_A_PIXEL
+
+        return fill(self.folder, make, entries, "Decoding", usable_cores(), size_of)
 
     def _make(self, path: Path, entry: Path) -> Path | Skipped:
         try:

@@ -1,0 +1,2 @@
+# An overlay for any preset: log the run to wandb too
+wandb: true

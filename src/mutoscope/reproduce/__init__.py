@@ -1,0 +1,1 @@
+"""The papers' tables, from the datasets at hand."""

@@ -1,0 +1,185 @@
+"""From the tables' runs to jobs: command lines, each with a folder that is named after its resolved settings."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mutoscope.data.caching import name_for
+from mutoscope.errors import UserError
+from mutoscope.reproduce import quick
+from mutoscope.reproduce.cells import Dataset, Run
+from mutoscope.reproduce.datasets import FINDERS, Copy, find_dataset
+from mutoscope.reproduce.overrides import CONFIG, OURS, Overrides
+from mutoscope.run_folder import FREE_TO_CHANGE, RunFolder, flattened
+from mutoscope.training.experiment import Experiment
+from mutoscope.training.presets import OVERLAYS, presets
+from mutoscope.training.resuming import latest_intact
+
+HOW_IT_RUNS = FREE_TO_CHANGE - {"trainer.max_steps"}
+PLAIN_DATA = {"svgan": "ClipDataModule", "action": "LabelledDataModule", "scene": "LabelledDataModule"}
+
+
+class ParsedExperiment(Experiment):
+    def instantiate_classes(self) -> None:
+        """Builds no network."""
+
+    def chosen(self) -> dict[str, Any]:
+        """The settings that aren't defaults, so that an option which a later release adds redoes no run."""
+        return flattened(yaml.safe_load(self.parser.dump(self.config, skip_default=True)))
+
+
+@dataclass(eq=False)
+class Job:
+    run: Run
+    folder: RunFolder
+    arguments: list[str]
+    steps: int
+    needs: "Job | None"
+    marks: set[str]
+    """How it, or a job that it needs, departs from the paper."""
+
+    @property
+    def commands(self) -> list[str]:
+        """Those that are still to run."""
+        done = json.loads(result.read_bytes())["steps"] if (result := self.folder.result).exists() else 0
+        trained = self.run.family == "scene" or done >= max(self.steps, 1)
+        tested = self.run.family == "geometry" or (trained and self.tested.exists())
+        return ["fit"] * (not trained) + ["test"] * (not tested)
+
+    @property
+    def steps_left(self) -> int:
+        if "fit" not in self.commands:
+            return 0
+        return self.steps - (resumed.step if (resumed := latest_intact(self.folder)) else 0)
+
+    @property
+    def tested(self) -> Path:
+        return self.folder.path / "test.json"
+
+    @property
+    def name(self) -> str:
+        return self.folder.path.name
+
+
+@dataclass
+class Plan:
+    """Makes jobs as they are asked for. It writes nothing."""
+
+    data: Path | None
+    out: Path
+    quick: bool = False
+    seeds: int = 1
+    overrides: Overrides = field(default_factory=Overrides)
+
+    def __post_init__(self) -> None:
+        self.jobs: dict[str, Job] = {}
+        """By name, each after the one that it needs."""
+        self.datasets: dict[Dataset, Copy | str] = {}
+        self.folders_to_make: dict[Path, Callable[[Path], None]] = {}
+        self.unused = {name for name, _ in self.overrides.pairs} - {CONFIG}
+        self._of_run: dict[tuple[str, int], Job | None] = {}
+        self._parsed: dict[tuple[str, ...], ParsedExperiment] = {}
+
+    def jobs_of(self, run: Run) -> list[Job]:
+        """One for each seed, or none if its data is missing."""
+        first = self.overrides.last("seed_everything", "0")
+        if not first.isdecimal():
+            raise UserError(f"--seed_everything must be a whole number, not {first}.")
+        return [job for seed in range(self.seeds) if (job := self._job(run, int(first) + seed))]
+
+    def can_run(self, run: Run | None) -> bool:
+        """Rendered pairs stand in for films, which are not public."""
+        if run is None:
+            return True
+        at_hand = [self._found(dataset) or self.quick or dataset == "films" for dataset in run.datasets]
+        return self.can_run(run.init_from) and all(at_hand)
+
+    def stand_in_options(self, run: Run) -> list[str]:
+        """The data's options if none of the run's datasets were there."""
+        if run.family == "geometry":
+            return ["--data=mutoscope.PairDataModule"]
+        folder = self.out / "data" / f"built-in-{run.datasets[0]}"
+        self.folders_to_make[folder] = partial(quick.write_stand_in, list(FINDERS).index(run.datasets[0]))
+        return [f"--data=mutoscope.{PLAIN_DATA[run.family]}", f"--data.root={folder}"]
+
+    def arguments(self, run: Run, data: list[str]) -> list[str]:
+        """The preset and its data, then quick's settings, then the user's, and last the row's own."""
+        start = ["-c", run.preset, *data]
+        small = quick.SETTINGS[run.family] if self.quick else {}
+        return [*start, *_options(small), *self._passed(run, start), *_options(run.settings)]
+
+    def _job(self, run: Run, seed: int) -> Job | None:
+        if (run.name, seed) not in self._of_run:
+            self._of_run[run.name, seed] = self._new_job(run, seed) if self.can_run(run) else None
+        return self._of_run[run.name, seed]
+
+    def _new_job(self, run: Run, seed: int) -> Job:
+        needs = self._job(run.init_from, seed) if run.init_from else None
+        data, copies, marks = self._data_of(run)
+        arguments = self.arguments(run, data)
+        settings, paper = (self._parse(words).chosen() for words in (arguments, ["-c", run.preset, *data]))
+        own = {key: value for key, value in settings.items() if key not in (*HOW_IT_RUNS, *OURS, "seed_everything")}
+        steps, papers_steps = (either.get("trainer.max_steps", 0) for either in (settings, paper))
+        changed = {key for key in own.keys() | paper.keys() if own.get(key) != paper.get(key)}
+        changed -= {*HOW_IT_RUNS, *OURS, *run.settings, "seed_everything"}
+        marks |= {"shortened"} if steps < papers_steps else set()
+        marks |= {"changed"} if changed - {"trainer.max_steps"} or steps > papers_steps else set()
+
+        # Paths are left out, so that the datasets and the runs may move.
+        start = needs.name if needs else run.settings.get("model.init_from")
+        identity = sorted(own.items()), seed, start, [copy and copy.fingerprint for copy in copies], run.datasets
+        folder = RunFolder(self.out / "runs" / f"{run.name}-{name_for(identity)[:8]}")
+        arguments += [f"--model.init_from={needs.folder.path}"] if needs else []
+        arguments += [f"--seed_everything={seed}", f"--trainer.default_root_dir={folder.path}"]
+        job = Job(run, folder, arguments, steps, needs, marks | (needs.marks if needs else set()))
+        return self.jobs.setdefault(job.name, job)
+
+    def _found(self, dataset: Dataset) -> Copy | None:
+        if dataset not in self.datasets:
+            self.datasets[dataset] = find_dataset(dataset, self.data)
+        # Turning films into pairs takes hours.
+        copy = None if self.quick and dataset == "films" else self.datasets[dataset]
+        return copy if isinstance(copy, Copy) else None
+
+    def _data_of(self, run: Run) -> tuple[list[str], list[Copy | None], set[str]]:
+        copies = {dataset: self._found(dataset) for dataset in run.datasets}
+        marks = {"partial" for copy in copies.values() if copy and copy.partial}
+        marks |= {"rendered" if run.family == "geometry" else "built-in" for copy in copies.values() if not copy}
+        roots = {dataset: copy.root for dataset, copy in copies.items() if copy}
+        if not roots:
+            options = self.stand_in_options(run)
+        elif "chairs" in roots:
+            options = ["--data=mutoscope.FlyingChairsDataModule", f"--data.root={roots['chairs']}"]
+            options += [f"--data.films={roots['films']}"] if "films" in roots else []
+        else:
+            ((dataset, root),) = roots.items()
+            if self.quick and (copy := copies[dataset]) and len(copy.paths) > quick.MOST_VIDEOS:
+                root = self.out / "data" / f"{dataset}-part-{copy.fingerprint[:8]}"
+                self.folders_to_make[root] = partial(quick.link_part_of, copy)
+                marks.add("partial")
+            options = [f"--data.root={root}"]
+        return options, list(copies.values()), marks
+
+    def _passed(self, run: Run, start: list[str]) -> Iterator[str]:
+        """An option goes to the stages that have it, and an overlay to the families that have it."""
+        known = flattened(self._parse(start).settings()) if self.overrides.pairs else {}
+        for name, value in self.overrides.pairs:
+            if name == CONFIG:
+                yield from ["-c", value] * (value not in OVERLAYS or f"{run.family}/{value}" in presets())
+            elif any(f"{key}.".startswith(f"{name}.") for key in known):
+                self.unused.discard(name)
+                yield f"--{name}={value}"
+
+    def _parse(self, arguments: list[str]) -> ParsedExperiment:
+        if (key := tuple(arguments)) not in self._parsed:
+            self._parsed[key] = ParsedExperiment("reproduce", arguments)
+        return self._parsed[key]
+
+
+def _options(settings: dict[str, Any]) -> list[str]:
+    return [f"--{name}={str(value).lower()}" for name, value in settings.items()]

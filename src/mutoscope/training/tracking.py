@@ -1,0 +1,87 @@
+"""`-c wandb`: a run's settings, metrics and pictures, in one wandb run however often it is resumed."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint
+
+from mutoscope.batches import TASKS
+from mutoscope.errors import UserError
+from mutoscope.files import replacing
+from mutoscope.modules.schedule import is_logged
+from mutoscope.run_folder import RunFolder, flattened
+from mutoscope.training.recorder import logged
+
+
+@contextmanager
+def wandb_run(run: RunFolder, settings: dict[str, Any]) -> Iterator[Any]:
+    """The wandb run that belongs to the folder. wandb's own environment variables say where it goes."""
+    try:
+        import wandb
+    except ImportError as error:
+        raise UserError("-c wandb needs wandb: pip install 'mutoscope[wandb]'") from error
+
+    known = run.path / "wandb-id.txt"
+    try:
+        tracked = wandb.init(
+            project=os.environ.get("WANDB_PROJECT", "mutoscope"),
+            name=os.environ.get("WANDB_NAME", run.path.name),
+            id=known.read_text().strip() if known.exists() else None,
+            resume="allow",
+            dir=run.path,
+            config=flattened(settings),
+            allow_val_change=True,  # a run may be extended
+        )
+    except wandb.Error as error:
+        raise UserError(f"wandb didn't start: {error}\nRun wandb login, or set WANDB_MODE=offline.") from error
+    with tracked:
+        with replacing(known) as partial:
+            partial.write_text(tracked.id)
+        # wandb's own step can't go back, as a run does that is resumed from a checkpoint.
+        tracked.define_metric("*", step_metric="step")
+        yield tracked
+
+
+class Tracking(Checkpoint):
+    """Sends what goes into `metrics.csv` and `samples/`. As a `Checkpoint`, it runs after those that draw."""
+
+    def __init__(self, run: RunFolder) -> None:
+        self.run = run
+        self.tracked: Any = None
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        if self.tracked is not None:
+            self._send(trainer, (logged(trainer, validation=False) if is_logged(trainer) else {}) | self._new(trainer))
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self.tracked is not None:
+            self._send(trainer, logged(trainer, validation=True))
+
+    def _send(self, trainer: Trainer, figures: dict[str, Any]) -> None:
+        if figures:
+            self.tracked.log({"step": trainer.global_step, **figures})
+
+    def _new(self, trainer: Trainer) -> dict[str, Any]:
+        import wandb
+
+        stem, media = self.run.samples / f"step-{trainer.global_step:07}", dict[str, Any]()
+        if (clips := stem.with_suffix(".gif")).exists():
+            media["samples/generated"] = wandb.Video(str(clips), format="gif")
+        for task in TASKS:
+            if (picture := stem.with_name(f"{stem.name}-{task}.png")).exists():
+                media[f"samples/{task}"] = wandb.Image(str(picture))
+        return media
+
+
+def send_result(run: RunFolder, settings: dict[str, Any], stage: str, result: dict[str, Any]) -> None:
+    """The figures of `validate` or `test`, and a classifier's confusion matrix."""
+    with wandb_run(run, settings) as tracked:
+        import wandb
+
+        figures: dict[str, Any] = {name: value for name, value in result.items() if isinstance(value, int | float)}
+        if stage == "test" and (confusion := run.path / "confusion.png").exists():
+            figures["confusion"] = wandb.Image(str(confusion))
+        tracked.log({"step": result.get("steps", 0)} | {f"{stage}/{name}": value for name, value in figures.items()})
