@@ -40,7 +40,6 @@ class _Stopwatch(Callback):
 
 def seconds_of(arguments: list[str]) -> tuple[float, float]:
     """A step's, and those of all the scores of a GAN's run."""
-    quieten_libraries()
     experiment = Experiment("fit", arguments)
     config, quiet = experiment.config, {"enable_progress_bar": False, "enable_checkpointing": False}
     trainer = experiment.make_trainer(
@@ -79,10 +78,14 @@ def seconds_left(trials: dict[Job, list[str]]) -> dict[Job, float]:
     paces: dict[tuple[str, str], tuple[float, float] | None] = {}
     # In a process of its own, which gives all its memory back.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        start = time.perf_counter()
+        pool.submit(quieten_libraries).result()
+        start_up = time.perf_counter() - start
         for job, arguments in trials.items():
             try:
                 if kind_of(job) not in paces:
                     paces[kind_of(job)] = pool.submit(seconds_of, arguments).result()
             except (UserError, RuntimeError, BrokenProcessPool):
                 paces[kind_of(job)] = None
-    return {job: pace[0] * job.steps_left + pace[1] for job in trials if (pace := paces[kind_of(job)])}
+    timed = {job: pace for job in trials if (pace := paces[kind_of(job)])}
+    return {job: step * job.steps_left + scores + start_up * len(job.commands) for job, (step, scores) in timed.items()}

@@ -78,7 +78,7 @@ class Reproduction:
             )
             console.print(
                 f"Training and FVD will take about {timedelta(seconds=round(sum(seconds.values())))} on this "
-                f"machine{untimed}. Starting, decoding and testing classifiers come on top."
+                f"machine{untimed}. Decoding and testing classifiers come on top."
             )
         failed = work_through(self.jobs, self.write)
         self.write(failed, pictures=True)
