@@ -34,6 +34,8 @@ def draw_chart(path: Path, table: Table, figures: list[list[Figure]], quick: boo
         panel.bar_label(panel.barh(places + 0.2, [one.paper for one in cells], 0.4, color=PAPER), padding=3, fontsize=8)
         panel.set_title(f"{column.title} ({'lower' if column.figure == 'fvd' else 'higher'} is better)", fontsize=9)
         panel.margins(x=0.6)
+        if column.figure == "accuracy":
+            panel.set_xticks(range(0, 101, 25))
     panels[0].set_yticks(places, [row.name for row in table.rows])
     panels[0].invert_yaxis()
     picture.legend([Patch(color=OURS), Patch(color=PAPER)], ["ours", "paper"], loc="outside right center")
@@ -46,7 +48,7 @@ def draw_samples(path: Path, plan: Plan, table: Table, figures: list[list[Figure
     """A row a method and a column a dataset: frames of the first seed's first clips, none of them picked."""
     columns = [place for place, column in enumerate(table.columns) if column.figure == "fvd"]
     picture = Picture((max(1.5 + 3 * len(columns), 9), 0.8 + 1.8 * len(table.rows)), layout="constrained")
-    panels = picture.subplots(len(table.rows), len(columns), squeeze=False)
+    panels = picture.subplots(len(table.rows), len(columns), squeeze=False, gridspec_kw={"wspace": 0.08})
     for row, row_figures, row_panels in zip(table.rows, figures, panels, strict=True):
         for place, panel in zip(columns, row_panels, strict=True):
             done = [job for (job,) in jobs_by_seed(plan, row.cells[place]) if not job.commands]

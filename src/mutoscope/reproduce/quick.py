@@ -16,7 +16,7 @@ _ENCODER = {"model.width": 16, "model.stages": 3, "model.batch_norm": True, "dat
 SETTINGS: dict[str, dict[str, Any]] = {
     "svgan": {f"model.{network}.width": 8 for network in ("generator", "image_discriminator", "video_discriminator")}
     | {"data.size": 32, "data.batch_size": 4, "data.score_clips": 24}
-    | {"trainer.max_steps": 150, "trainer.limit_val_batches": 0},
+    | {"model.learning_rate": 0.004, "trainer.max_steps": 150, "trainer.limit_val_batches": 0},
     "geometry": _ENCODER
     | {"model.learning_rate": 0.002, "model.one_cycle": True, "data.batch_size": 8, "data.score_pairs": 16}
     | {"trainer.max_steps": 600},
