@@ -135,9 +135,13 @@ class RunFolder:
 
     def changes(self, settings: dict[str, Any], within: str = "") -> dict[str, str]:
         """The settings that differ from the run's, among those whose names start with `within`."""
+        try:
+            own = yaml.safe_load(self.config.read_bytes())
+        except yaml.YAMLError as error:
+            raise UserError(f"{self.config} is no longer valid YAML. Undo the edit: {error}") from error
         return {
             key: f"{key}: {before} in the run, {now} now"
-            for key, before, now in _changes(yaml.safe_load(self.config.read_bytes()), settings)
+            for key, before, now in _changes(own, settings)
             if key.startswith(within)
         }
 

@@ -162,6 +162,13 @@ def test_a_run_goes_on_only_with_as_many_devices(cli, refused):
     assert "trained on 4 devices, and 1 would change its batches" in refused(*ACCUMULATING)
 
 
+def test_a_config_that_an_edit_broke_is_named(cli, refused):
+    kill_after(3, cli)
+    with Path("run/config.yaml").open("a") as file:
+        file.write("data: [")
+    assert "run/config.yaml is no longer valid YAML" in refused(*ACCUMULATING)
+
+
 def test_metrics_that_a_spreadsheet_saved_are_named(cli, refused):
     kill_after(5, cli)
     Path("run/metrics.csv").write_text("step;loss/number\n3;4,0\n")

@@ -51,6 +51,8 @@ def dispatch(command: str, arguments: list[str]) -> None:
 def _explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"Can't write {error.filename or 'a file'}: {error.strerror}. Make room, and run the command again."
+    if isinstance(error, UnicodeEncodeError):
+        return f"{error.object} can't be written in {error.encoding}, the locale's encoding. Set PYTHONUTF8=1."
     return str(error)
 
 
@@ -62,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         dispatch(command, arguments)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         sys.exit(141)
-    except (UserError, OSError) as error:
+    except (UserError, OSError, UnicodeEncodeError) as error:
         console.print(f"error: {_explained(error)}")
         sys.exit(1)
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """Fills a run's folder with its metrics, its checkpoints and its result."""
 
+import filecmp
 from pathlib import Path
 from typing import Any
 
@@ -146,5 +147,12 @@ class RunRecorder(Checkpoint):
             self._keep_if_best()
 
     def _keep_if_best(self) -> None:
-        if self.saved_step and self.best.get("step", self.saved_step) == self.saved_step:
-            copy_whole(self.run.last, self.run.best)
+        last, best = self.run.last, self.run.best
+        is_best = self.saved_step and self.best.get("step", self.saved_step) == self.saved_step
+        if is_best and not (best.exists() and _same_bytes(last, best)):
+            copy_whole(last, best)
+
+
+def _same_bytes(first: Path, second: Path) -> bool:
+    filecmp.clear_cache()  # it trusts sizes and times, which a coarse clock can leave the same
+    return filecmp.cmp(first, second, shallow=False)
