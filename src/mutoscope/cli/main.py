@@ -52,7 +52,8 @@ def _explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"Can't write {error.filename or 'a file'}: {error.strerror}. Make room, and run the command again."
     if isinstance(error, UnicodeEncodeError):
-        return f"{error.object} can't be written in {error.encoding}, the locale's encoding. Set PYTHONUTF8=1."
+        around = error.object[max(error.start - 20, 0) : error.end + 20]
+        return f"The name in '{around}' can't be written in {error.encoding}, the locale's encoding. Set PYTHONUTF8=1."
     return str(error)
 
 
