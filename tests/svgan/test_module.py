@@ -70,7 +70,7 @@ def test_the_adversarial_signs():
         def forward(self, clips):
             return 40 * clips.mean((1, 2, 3, 4)) - 20
 
-    critic, white, black = Critic(Brightness(), None, False, False), *torch.tensor([1.0, 0]).view(2, 1, 1, 1, 1, 1)
+    critic, white, black = Critic(Brightness(), None, False), *torch.tensor([1.0, 0]).view(2, 1, 1, 1, 1, 1)
     assert critic.discriminator_loss(real=white, fake=black) == pytest.approx(0, abs=1e-6)
     assert critic.discriminator_loss(real=black, fake=white) == pytest.approx(40)
     assert critic.generator_loss(black) == pytest.approx(20)

@@ -1,5 +1,7 @@
 """A discriminator together with its pretext task."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -9,19 +11,33 @@ from mutoscope.losses.classification import Attempt
 from mutoscope.modules.pretext import PretextTask
 from mutoscope.nets import Discriminator
 from mutoscope.transforms.augment import diff_augment
-from mutoscope.transforms.temporal import random_frame
+from mutoscope.transforms.draws import below
+from mutoscope.transforms.temporal import take
+
+
+def spread_frames(clips: Tensor, count: int) -> Tensor:
+    """`count` frames of each clip, evenly spaced from a random one, as `(B × count, 3, H, W)`."""
+    length = clips.shape[1]
+    offsets = torch.arange(count, device=clips.device) * length // count
+    return take(clips, (below(clips, length)[:, None] + offsets) % length).flatten(0, 1)
 
 
 class Critic(nn.Module):
-    """Every method takes clips. Real, generated and shuffled ones pass separately, as BatchNorm requires."""
+    """Every method takes clips. Real, generated and shuffled ones pass separately, as BatchNorm requires.
 
-    def __init__(self, discriminator: Discriminator, task: PretextTask | None, one_frame: bool, augment: bool) -> None:
+    It judges the first `share` of a batch: so many single `frames` of each clip, or without any, whole clips.
+    """
+
+    def __init__(
+        self, discriminator: Discriminator, task: PretextTask | None, augment: bool, frames: int = 0, share: float = 1
+    ) -> None:
         super().__init__()
         self.discriminator, self.task = discriminator, task
-        self.one_frame, self.augment = one_frame, augment
+        self.augment, self.frames, self.share = augment, frames, share
 
     def logits(self, clips: Tensor) -> Tensor:
-        pixels = random_frame(clips) if self.one_frame else clips
+        clips = clips[: math.ceil(self.share * len(clips))]
+        pixels = spread_frames(clips, self.frames) if self.frames else clips
         return self.discriminator(diff_augment(pixels) if self.augment else pixels)
 
     def discriminator_loss(self, real: Tensor, fake: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ from mutoscope.modules.average import AveragedGenerator
 from mutoscope.modules.base import StepModule
 from mutoscope.modules.critic import Critic
 from mutoscope.modules.cuda_graph import GraphedStep, Step
+from mutoscope.modules.orthogonal import orthogonalise_gradients
 from mutoscope.nets import VideoGenerator
 
 # An estimate: compiling costs minutes, and saves milliseconds a step.
@@ -56,6 +57,8 @@ class VideoGAN(StepModule):
         optimizer.zero_grad()
         with torch.autocast(self.device.type, enabled=False):  # or gradients that must be exact would be rounded
             self.manual_backward(loss)
+            if self.hparams["orthogonal_gradients"]:
+                orthogonalise_gradients(network)
         # Past Lightning's wrapper, which would count each critic's update as a step.
         if network is not self.generator:
             self.trainer.strategy.optimizer_step(optimizer, lambda: None)

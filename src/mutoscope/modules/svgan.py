@@ -41,6 +41,9 @@ class SVGANModule(VideoGAN):
         weight_decay: Adam's weight decay.
         diff_augment: Augment real and generated clips before they are judged (DiffAugment).
         average_decay: Sample from a running average of the generator, with this decay. 0 keeps no average.
+        image_frames: Frames of each clip that the image discriminator judges.
+        video_share: The share of a batch's clips that the video discriminator judges. It takes most of a step's time.
+        orthogonal_gradients: Even out the singular values of each kernel's gradient before Adam takes it, as in Muon.
         compile: Use torch.compile. By default, on a GPU when the run is long enough to repay it.
         cuda_graph: On one GPU, replay each step as a CUDA graph.
     """
@@ -65,6 +68,9 @@ class SVGANModule(VideoGAN):
         average_decay: float = 0.0,
         compile: bool | None = None,
         cuda_graph: bool = True,
+        image_frames: int = 1,
+        video_share: float = 1.0,
+        orthogonal_gradients: bool = False,
     ) -> None:
         require_at_least(
             0, lambda_d=lambda_d, lambda_g=lambda_g, learning_rate=learning_rate, weight_decay=weight_decay
@@ -72,6 +78,9 @@ class SVGANModule(VideoGAN):
         require_at_least(1e-3, temperature=temperature)
         if not all(0 <= decay < 1 for decay in (*betas, average_decay)):
             raise UserError(f"betas and average_decay must be from 0 to below 1, not {betas} and {average_decay}.")
+        require_at_least(1, image_frames=image_frames)
+        if not 0 < video_share <= 1:
+            raise UserError(f"video_share must be above 0 and at most 1, not {video_share}.")
         generator = _built(VideoGenerator, generator) or MoCoGANGenerator()
         size, frames = generator.size, generator.frames
         image = _built(Discriminator, image_discriminator) or MoCoGANImageDiscriminator()
@@ -93,8 +102,8 @@ class SVGANModule(VideoGAN):
         }
         tasks = (image_tasks[image_task](), video_tasks[video_task]()) if lambda_d or lambda_g else (None, None)
         critics = {
-            "image": Critic(image, tasks[0], one_frame=True, augment=diff_augment),
-            "video": Critic(video, tasks[1], one_frame=False, augment=diff_augment),
+            "image": Critic(image, tasks[0], diff_augment, frames=min(image_frames, frames)),
+            "video": Critic(video, tasks[1], diff_augment, share=video_share),
         }
         super().__init__(generator, critics, average_decay)
         self.lambda_d, self.lambda_g = lambda_d, lambda_g

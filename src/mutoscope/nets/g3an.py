@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from torch import Tensor, nn
 
@@ -11,7 +11,7 @@ from mutoscope.nets.attention import FactorisedAttention
 from mutoscope.nets.convolution import Conv2d, Conv3d, ConvTranspose3d
 from mutoscope.nets.discriminator import Discriminator
 from mutoscope.nets.generator import VideoGenerator
-from mutoscope.nets.layers import FromPixels, stage_widths, time_kernels, to_pixels
+from mutoscope.nets.layers import FromPixels, Norm, discriminator_stages, stage_widths, time_kernels, to_pixels
 from mutoscope.nets.spectral_norm import spectral_norm
 from mutoscope.nets.still_convolution import convolve_with_still, join_still
 
@@ -66,6 +66,7 @@ class G3ANGenerator(VideoGenerator):
         appearance: Length of the appearance code.
         motion: Length of each step of the motion code.
         attention: Attend over time and then over space, before the last block.
+        warmup: Unused frames before the first. Without any, the first frames lie at the motion code's very edge.
     """
 
     def __init__(
@@ -76,10 +77,12 @@ class G3ANGenerator(VideoGenerator):
         appearance: int = 128,
         motion: int = 10,
         attention: bool = False,
+        warmup: int = 0,
     ) -> None:
         super().__init__(size, frames)
         require_at_least(1, appearance=appearance, motion=motion)
-        self.appearance, self.motion = appearance, motion
+        require_at_least(0, warmup=warmup)
+        self.appearance, self.motion, self.warmup = appearance, motion, warmup
         widths = [8 * width, *stage_widths(size, width)[::-1]]
         blocks = [_Block(appearance, motion, widths[0], SEED, SEED)]
         blocks += [_Block(a, a, b, DOUBLE if i < 2 else KEEP, DOUBLE) for i, (a, b) in enumerate(pairwise(widths))]
@@ -89,9 +92,12 @@ class G3ANGenerator(VideoGenerator):
         self.to_rgb = Conv3d(2 * width, 3, (1, 3, 3), padding=(0, 1, 1))
 
     def latent_shapes(self, frames: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        return (self.appearance,), (max(math.ceil(frames / 4) - 3, 1), self.motion)
+        return (self.appearance,), (max(math.ceil((self.warmup + frames) / 4) - 3, 1), self.motion)
 
     def forward(self, appearance: Tensor, motion: Tensor) -> Tensor:
+        return self._decode(appearance, motion)[:, self.warmup :]
+
+    def _decode(self, appearance: Tensor, motion: Tensor) -> Tensor:
         still, moving = appearance[:, :, None, None, None], motion.mT[..., None, None]
         video = moving
         for block in self.blocks:
@@ -101,16 +107,17 @@ class G3ANGenerator(VideoGenerator):
     def pieces(self, appearance: Tensor, motion: Tensor) -> Iterator[Tensor]:
         starts = range(0, max(motion.shape[1] - OVERLAP, 1), STEPS_A_PIECE - OVERLAP)
         for start in starts:
-            clips = self(appearance, motion[:, start : start + STEPS_A_PIECE])
-            yield clips[:, EDGE_FRAMES if start else 0 : None if start == starts[-1] else -EDGE_FRAMES]
+            clips = self._decode(appearance, motion[:, start : start + STEPS_A_PIECE])
+            first = max(EDGE_FRAMES if start else 0, self.warmup - 4 * start)
+            yield clips[:, first : None if start == starts[-1] else -EDGE_FRAMES]
 
 
 class _G3ANDiscriminator(Discriminator):
-    def __init__(self, body: list[Conv2d] | list[Conv3d], last: list[Conv2d] | list[Conv3d]) -> None:
+    def __init__(self, convs: list[Conv2d] | list[Conv3d], last: int, norm: Norm) -> None:
         super().__init__()
-        layers = [x for conv in (*body, *last) for x in (spectral_norm(conv), nn.LeakyReLU(0.2, inplace=True))]
-        self.body = nn.Sequential(FromPixels(), *layers[: 2 * len(body)])
-        self.last = nn.Sequential(*layers[2 * len(body) : -1])
+        stages = discriminator_stages(convs, norm)
+        self.body = nn.Sequential(FromPixels(), *chain(*stages[:-last]))
+        self.last = nn.Sequential(*chain(*stages[-last:]))
 
     def features(self, pixels: Tensor) -> Tensor:
         return self.body(pixels)
@@ -125,11 +132,14 @@ class G3ANImageDiscriminator(_G3ANDiscriminator):
     Args:
         size: Frame size: 32, 64 or 128.
         width: Channels of the first layer.
+        norm: Spectral norm, as published, or BatchNorm.
+        bias: Give the convolutions biases, as published.
     """
 
-    def __init__(self, size: int = 64, width: int = 64) -> None:
+    def __init__(self, size: int = 64, width: int = 64, norm: Norm = "spectral", bias: bool = True) -> None:
         widths = [3, *stage_widths(size, width)]
-        super().__init__([Conv2d(a, b, 4, 2, 1) for a, b in pairwise(widths)], [Conv2d(widths[-1], 1, 4)])
+        body = [Conv2d(a, b, 4, 2, 1, bias=bias) for a, b in pairwise(widths)]
+        super().__init__([*body, Conv2d(widths[-1], 1, 4, bias=bias)], 1, norm)
 
 
 class G3ANVideoDiscriminator(_G3ANDiscriminator):
@@ -139,13 +149,18 @@ class G3ANVideoDiscriminator(_G3ANDiscriminator):
         size: Frame size: 32, 64 or 128.
         frames: Frames in a clip.
         width: Channels of the first layer.
+        norm: Spectral norm, as published, or BatchNorm.
+        bias: Give the convolutions biases, as published.
     """
 
-    def __init__(self, size: int = 64, frames: int = 16, width: int = 64) -> None:
+    def __init__(
+        self, size: int = 64, frames: int = 16, width: int = 64, norm: Norm = "spectral", bias: bool = True
+    ) -> None:
         widths = [3, *stage_widths(size, width)]
         taps = time_kernels(frames, len(widths) - 1)
         body = []
         for (a, b), t in zip(pairwise(widths), taps, strict=True):
-            body += [Conv3d(a, b, (1, 4, 4), (1, 2, 2), (0, 1, 1)), Conv3d(b, b, (t, 1, 1))]
+            body += [Conv3d(a, b, (1, 4, 4), (1, 2, 2), (0, 1, 1), bias=bias), Conv3d(b, b, (t, 1, 1), bias=bias)]
         widest, left = widths[-1], frames - sum(taps) + len(taps)
-        super().__init__(body, [Conv3d(widest, widest, (1, 4, 4)), Conv3d(widest, 1, (min(left, 4), 1, 1))])
+        last = [Conv3d(widest, widest, (1, 4, 4), bias=bias), Conv3d(widest, 1, (min(left, 4), 1, 1), bias=bias)]
+        super().__init__([*body, *last], len(last), norm)

@@ -1,11 +1,15 @@
 """Small parts that both backbones use."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.nets.convolution import channels_last
+from mutoscope.nets.convolution import Conv2d, Conv3d, channels_last
+from mutoscope.nets.spectral_norm import spectral_norm
 
+Norm = Literal["batch", "spectral"]
 SIZES = (32, 64, 128)
 
 
@@ -21,6 +25,17 @@ def time_kernels(frames: int, layers: int) -> list[int]:
     """Four taps a layer without padding, as published, and fewer once the clip or the first four layers run out."""
     require_at_least(1, frames=frames)
     return [min(max(frames - 3 * layer, 1), 4) if layer < 4 else 1 for layer in range(layers)]
+
+
+def discriminator_stages(convs: list[Conv2d] | list[Conv3d], norm: Norm) -> list[list[nn.Module]]:
+    """Each convolution with its norm and activation. As in DCGAN, the first and the last have no BatchNorm."""
+    batch_norm = nn.BatchNorm2d if isinstance(convs[0], Conv2d) else nn.BatchNorm3d
+    stages: list[list[nn.Module]] = [[spectral_norm(conv) if norm == "spectral" else conv] for conv in convs]
+    for depth, (stage, conv) in enumerate(zip(stages[:-1], convs, strict=False)):
+        if norm == "batch" and depth > 0:
+            stage.append(batch_norm(conv.out_channels))
+        stage.append(nn.LeakyReLU(0.2, inplace=True))
+    return stages
 
 
 class FromPixels(nn.Module):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -11,10 +10,16 @@ from mutoscope.errors import require_at_least
 from mutoscope.nets.convolution import Conv2d, Conv3d, ConvTranspose2d
 from mutoscope.nets.discriminator import Discriminator
 from mutoscope.nets.generator import VideoGenerator
-from mutoscope.nets.layers import FromPixels, InstanceNoise, stage_widths, time_kernels, to_pixels
-from mutoscope.nets.spectral_norm import spectral_norm
+from mutoscope.nets.layers import (
+    FromPixels,
+    InstanceNoise,
+    Norm,
+    discriminator_stages,
+    stage_widths,
+    time_kernels,
+    to_pixels,
+)
 
-Norm = Literal["batch", "spectral"]
 FRAMES_A_PIECE = 16
 
 
@@ -73,14 +78,7 @@ class _MoCoGANDiscriminator(Discriminator):
     def __init__(self, convs: list[Conv2d] | list[Conv3d], norm: Norm, noise: float) -> None:
         super().__init__()
         require_at_least(0, noise=noise)
-        batch_norm = nn.BatchNorm2d if isinstance(convs[0], Conv2d) else nn.BatchNorm3d
-        stages = [
-            nn.Sequential(InstanceNoise(noise), spectral_norm(conv) if norm == "spectral" else conv) for conv in convs
-        ]
-        for depth, (stage, conv) in enumerate(zip(stages[:-1], convs, strict=False)):
-            if norm == "batch" and depth > 0:
-                stage.append(batch_norm(conv.out_channels))
-            stage.append(nn.LeakyReLU(0.2, inplace=True))
+        stages = [nn.Sequential(InstanceNoise(noise), *stage) for stage in discriminator_stages(convs, norm)]
         self.body, self.last = nn.Sequential(FromPixels(), *stages[:-1]), stages[-1]
 
     def features(self, pixels: Tensor) -> Tensor:
@@ -97,11 +95,12 @@ class MoCoGANImageDiscriminator(_MoCoGANDiscriminator):
         width: Channels of the first layer.
         norm: BatchNorm, as published, or spectral norm.
         noise: Deviation of the noise added to each layer's input.
+        bias: Give the convolutions biases. Spectral norm needs them, or a faded picture gets a real one's verdict.
     """
 
-    def __init__(self, width: int = 64, norm: Norm = "batch", noise: float = 0.0) -> None:
+    def __init__(self, width: int = 64, norm: Norm = "batch", noise: float = 0.0, bias: bool = False) -> None:
         widths = [3, *stage_widths(32, width), 1]
-        super().__init__([Conv2d(a, b, 4, 2, 1, bias=False) for a, b in pairwise(widths)], norm, noise)
+        super().__init__([Conv2d(a, b, 4, 2, 1, bias=bias) for a, b in pairwise(widths)], norm, noise)
 
 
 class MoCoGANVideoDiscriminator(_MoCoGANDiscriminator):
@@ -113,16 +112,23 @@ class MoCoGANVideoDiscriminator(_MoCoGANDiscriminator):
         width: Channels of the first layer.
         norm: BatchNorm, as published, or spectral norm.
         noise: Deviation of the noise added to each layer's input.
+        bias: Give the convolutions biases. Spectral norm needs them, or a faded picture gets a real one's verdict.
     """
 
     def __init__(
-        self, size: int = 64, frames: int = 16, width: int = 64, norm: Norm = "batch", noise: float = 0.0
+        self,
+        size: int = 64,
+        frames: int = 16,
+        width: int = 64,
+        norm: Norm = "batch",
+        noise: float = 0.0,
+        bias: bool = False,
     ) -> None:
         widths = [3, *stage_widths(size, width)]
         taps = time_kernels(frames, len(widths) - 1)
         convs = [
-            Conv3d(a, b, (t, 4, 4), (1, 2, 2), (0, 1, 1), bias=False)
+            Conv3d(a, b, (t, 4, 4), (1, 2, 2), (0, 1, 1), bias=bias)
             for (a, b), t in zip(pairwise(widths), taps, strict=True)
         ]
         left = frames - sum(taps) + len(taps)
-        super().__init__([*convs, Conv3d(widths[-1], 1, (min(left, 4), 4, 4), bias=False)], norm, noise)
+        super().__init__([*convs, Conv3d(widths[-1], 1, (min(left, 4), 4, 4), bias=bias)], norm, noise)

@@ -1,0 +1,15 @@
+# Overlay: a better recipe than the paper's, for either backbone at any size
+model:
+  init_args:
+    generator: {init_args: {warmup: 4}}
+    image_discriminator: {init_args: {norm: spectral, bias: true}}
+    video_discriminator: {init_args: {norm: spectral, bias: true}}
+    lambda_d: 0.0
+    lambda_g: 0.0
+    learning_rate: 3.0e-3
+    betas: [0.0, 0.99]
+    orthogonal_gradients: true
+    diff_augment: true
+    average_decay: 0.995
+    image_frames: 4
+    video_share: 0.125
