@@ -13,6 +13,7 @@ import shutil
 import signal
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -47,14 +48,17 @@ def require_equal(first, second):
 
 def kill(module, steps, count, chance):
     """SIGKILL a new run at a random moment of its life, `count` times. Gives the steps that they went on from."""
-    start = time.monotonic()
-    run(fit(module, steps, "whole"))
-    seconds, resumed = time.monotonic() - start, []
+    with Job(fit(module, steps, "whole")) as job:
+        starting, training, resumed = job.until(job.is_training), job.until(lambda: False), []
+        job.ends_cleanly()
     while len(resumed) < count:
         shutil.rmtree("killed", ignore_errors=True)
         before, after = ([*fit(module, steps, "killed"), f"--data.num_workers={chance.randrange(3)}"] for _ in "12")
-        moment = time.monotonic() + chance.uniform(0, seconds)
         with Job(before) as job:
+            early = len(resumed) % 5 == 4  # start-up is most of a tiny run, and would get most of the kills
+            if not early:
+                job.until(job.is_training)
+            moment = time.monotonic() + chance.uniform(0, starting if early else training)
             job.until(lambda moment=moment: time.monotonic() > moment)
             job.signal(signal.SIGKILL, whole_groups=False)  # its workers live on for a while, as after a real kill
             if job.wait() == {0}:
@@ -66,18 +70,26 @@ def kill(module, steps, count, chance):
     return sorted(resumed)
 
 
+def saved_since(path, moment):
+    with contextlib.suppress(FileNotFoundError):  # between a save's two renames
+        return path.stat().st_mtime > moment
+
+
 def stop(module, count, chance, launcher, number=signal.SIGTERM):
     """Stop one run `count` times in a row, and then finish it. Gives the steps at which it stopped."""
     constant_rate = ["--model.one_cycle=false"] * (module != "svgan")  # since the run's length is chosen afterwards
     endless, stopped = [*fit(module, 10**6, "stopped"), *constant_rate, "--data.num_workers=1"], []
+    last = Path("stopped/checkpoints/last.ckpt")
     for attempt in range(count):
         with Job(endless, launcher) as job:
-            job.until(lambda: "If it stops" in job.log.read_text())
+            job.until(job.is_training)
+            if attempt % 2:  # or a slow score would catch every signal, and the run would never get past it
+                job.until(partial(saved_since, last, time.time()))
             time.sleep(chance.uniform(0, 1))
             # In turn: every process, as a scheduler or a terminal does it; only the first; only the last one started.
             job.signal(number, attempt % 3 == 0, [slice(None), slice(1), slice(-1, None)][attempt % 3])
             output = job.ends_cleanly(128 + number)
-        stopped.append(torch.load("stopped/checkpoints/last.ckpt", weights_only=True)["global_step"])
+        stopped.append(torch.load(last, weights_only=True)["global_step"])
         assert output.count(f"Step {stopped[-1]} is saved") == 1, output
     for folder in ("stopped", "unstopped"):
         run([*fit(module, stopped[-1] + 2, folder), *constant_rate], launcher)
@@ -115,7 +127,7 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--modules", nargs="+", choices=MODULES, default=list(MODULES))
     parser.add_argument("--kills", type=int, default=20, help="SIGKILLs of each module")
-    parser.add_argument("--steps", type=int, default=24, help="the length of a run that is killed")
+    parser.add_argument("--steps", type=int, default=16, help="the length of a run that is killed")
     parser.add_argument("--stops", type=int, default=10, help="stops of each module under DDP")
     parser.add_argument("--stop_under", choices=LAUNCHERS[:-1], default="lightning")
     parser.add_argument("--signal", choices=["SIGTERM", "SIGINT", "SIGUSR1"], default="SIGTERM")

@@ -137,12 +137,16 @@ class Job:
                 self.statuses[pid] = os.waitstatus_to_exitcode(status)
         return len(self.statuses) < len(self.pids)
 
+    def is_training(self):
+        return "If it stops" in self.log.read_text()
+
     def until(self, condition):
-        """Wait for `condition`, or for the job's end."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        """Wait for `condition`, or for the job's end. Gives the seconds that it took."""
+        start = time.monotonic()
         while self.running() and not condition():
-            assert time.monotonic() < deadline, f"The job hangs:\n{self.log.read_text()}"
+            assert time.monotonic() < start + PATIENCE_SECONDS, f"The job hangs:\n{self.log.read_text()}"
             time.sleep(0.005)
+        return time.monotonic() - start
 
     def wait(self):
         self.until(lambda: False)
