@@ -1,7 +1,8 @@
 """Self-supervised video learning as PyTorch Lightning modules and a CLI."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from mutoscope.lazy import on_first_use
 
 if TYPE_CHECKING:
     from mutoscope.data import ClipDataModule as ClipDataModule
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from mutoscope.pretrained import load_encoder as load_encoder
     from mutoscope.training.scoring import GenerationScoring as GenerationScoring
 
-# Imported on first use: torch and lightning take seconds, and `mutoscope --help` needs neither.
 _HOMES = {
     "ActionFinetuneModule": "modules",
     "ClipDataModule": "data",
@@ -62,10 +62,4 @@ _HOMES = {
     "read_video": "media",
     "score_videos": "inference.score",
 }
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'mutoscope' has no attribute {name!r}")
-    return getattr(import_module(f"mutoscope.{_HOMES[name]}"), name)
+__all__, __getattr__ = list(_HOMES), on_first_use(__name__, _HOMES)

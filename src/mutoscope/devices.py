@@ -4,16 +4,27 @@ import ctypes
 import gc
 import os
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, reduce
-from typing import Any
+from typing import Any, Literal, get_args
 
 import torch
 
 from mutoscope.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+Speedup = Literal["channels_last", "fused", "overlap"]
+_TURNED_OFF = set(re.findall(r"\w+", os.environ.get("MUTOSCOPE_TURN_OFF", "")))
+if _unknown := _TURNED_OFF - set(get_args(Speedup)):
+    raise UserError(f"MUTOSCOPE_TURN_OFF takes {', '.join(get_args(Speedup))}, not {_unknown.pop()}.")
+
+
+def is_on(speedup: Speedup) -> bool:
+    """These hold for every network and loader in a process, so they are turned off by a variable."""
+    return speedup not in _TURNED_OFF
 
 
 def pick_device(name: str = "auto") -> torch.device:

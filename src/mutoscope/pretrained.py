@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from mutoscope import nets
 from mutoscope.errors import UserError
 from mutoscope.hub import download
+from mutoscope.metrics.i3d_weights import load_i3d
 from mutoscope.nets.network import build, load_weights, restore
 from mutoscope.samples import SampleFormat
 from mutoscope.stored import Stored, read_stored
@@ -71,8 +72,6 @@ def _discriminator(stored: Stored, source: object, kind: Judging, trust_code: bo
 
 
 def _i3d() -> nets.Encoder:
-    from mutoscope.metrics import load_i3d  # torchmetrics takes a second to import
-
     i3d = load_i3d().module
     assert isinstance(i3d, nets.i3d.I3D)
     encoder = nets.I3DEncoder(i3d.shapes)

@@ -1,13 +1,16 @@
 """What every datamodule shares."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 from lightning.pytorch import LightningDataModule
+from lightning_utilities import apply_to_collection
 
 from mutoscope.checkpoints import RUNNING_NO_CODE
 from mutoscope.data.caching import usable_cores
+from mutoscope.devices import is_on
 from mutoscope.errors import UserError, require_at_least
 
 MOST_WORKERS = 8
@@ -17,6 +20,11 @@ def optional_folder(name: str, path: str | Path | None) -> Path | None:
     if path == "":
         raise UserError(f"{name} is empty. Name a folder, or leave it out.")
     return None if path is None else Path(path).expanduser()
+
+
+@cache
+def _copying_stream(device: torch.device) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device)
 
 
 class StepDataModule(LightningDataModule):
@@ -38,6 +46,22 @@ class StepDataModule(LightningDataModule):
         self.prepare_data()
         if self.trainer is not None:  # unseeded ranks must still agree on what they share out
             self.seed = self.trainer.strategy.broadcast(self.seed)
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        """On a stream of its own. The host runs ahead of the GPU, so the copy overlaps the step before."""
+        if not self._overlaps:
+            return super().transfer_batch_to_device(batch, device, dataloader_idx)
+        computing, copying = torch.cuda.current_stream(device), _copying_stream(device)
+        with torch.cuda.stream(copying):
+            batch = super().transfer_batch_to_device(batch, device, dataloader_idx)
+        computing.wait_stream(copying)
+        apply_to_collection(batch, torch.Tensor, torch.Tensor.record_stream, computing)
+        return batch
+
+    @property
+    def _overlaps(self) -> bool:
+        """Whether batches are pinned, and copied while the GPU computes."""
+        return self._device.type == "cuda" and is_on("overlap")
 
     @property
     def _device(self) -> torch.device:

@@ -111,7 +111,7 @@ class ClipDataModule(StepDataModule):
         fits = self.report.frames * math.prod(self.videos.frame_shape) <= MOST_BYTES_ON_DEVICE
         if on_gpu and fits and self.num_workers is None:
             return TrainingLoader(BatchesOnDevice(batches, self._device), self._current_step)
-        return TrainingLoader(batches, self._current_step, self._workers(), pin_memory=on_gpu)
+        return TrainingLoader(batches, self._current_step, self._workers(), pin_memory=self._overlaps)
 
     def val_dataloader(self) -> ScoringLoader:
         return self._scoring_loader("validate")

@@ -8,12 +8,11 @@ import numpy as np
 import torch
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
-from torch import Tensor
+from torch import Tensor, nn
 
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.losses.classification import classification
+from mutoscope.losses.classification import Attempt, classification
 from mutoscope.modules.recognition import Recognition
-from mutoscope.modules.schedule import learning_rate_schedule
 from mutoscope.nets import DiscriminatorEncoder, Encoder, SoftmaxClassifier
 from mutoscope.predictions import Predictions, ranks
 from mutoscope.pretrained import Judging
@@ -39,6 +38,8 @@ class ActionFinetuneModule(Recognition):
         momentum: SGD's momentum.
         weight_decay: SGD's weight decay.
         classes: Their names, for a loader that has no datamodule to give them.
+        compile: Use torch.compile. By default, on a GPU when the run is long enough to repay it.
+        cuda_graph: On one GPU, replay what is compiled as CUDA graphs.
     """
 
     monitor = "val/soft_error"
@@ -58,6 +59,8 @@ class ActionFinetuneModule(Recognition):
         momentum: float = 0.9,
         weight_decay: float = 5e-4,
         classes: list[str] | None = None,
+        compile: bool | None = None,
+        cuda_graph: bool = True,
     ) -> None:
         super().__init__()
         require_at_least(0, learning_rate=learning_rate, weight_decay=weight_decay)
@@ -73,10 +76,12 @@ class ActionFinetuneModule(Recognition):
         return self.network(samples)
 
     def training_step(self, batch: LabelledBatch, batch_idx: int) -> Tensor:
-        samples, labels = batch
-        loss, accuracy = classification(self(samples), labels)
+        loss, accuracy = self.attempt(*batch)
         self.report({"loss/classification": loss, "accuracy/clip": accuracy})
         return loss
+
+    def attempt(self, samples: Tensor, labels: Tensor) -> Attempt:
+        return classification(self(samples), labels)
 
     def classifier(self, encoder: Encoder, classes: list[str]) -> SoftmaxClassifier:
         return SoftmaxClassifier(encoder.recipe(), classes, self.hparams["dropout"])
@@ -108,8 +113,9 @@ class ActionFinetuneModule(Recognition):
             self.hparams["learning_rate"],
             self.hparams["momentum"],
             weight_decay=self.hparams["weight_decay"],
-            fused=not self.trainer.gradient_clip_val,  # Lightning can't clip for a fused one in mixed precision
+            fused=self.fused,
         )
-        cycle = self.trainer.max_steps if self.hparams["one_cycle"] else None
-        schedule = learning_rate_schedule(optimizer, self.hparams["milestones"] or [], cycle)
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        return self.scheduled(optimizer)
+
+    def compilable(self) -> list[tuple[nn.Module, str]]:
+        return [(self, "attempt")]

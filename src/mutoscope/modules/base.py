@@ -5,15 +5,19 @@ from typing import Any, NoReturn, Self
 
 import torch
 from lightning import LightningModule
-from torch import Tensor
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from mutoscope.checkpoints import FORMAT, RUNNING_NO_CODE, SECTION, section_of
-from mutoscope.devices import keep_freed_memory, mean_in_rank_order
+from mutoscope.devices import is_on, keep_freed_memory, mean_in_rank_order
 from mutoscope.errors import UserError
-from mutoscope.modules.schedule import ends_step, is_logged, steps_between_scores
+from mutoscope.modules.schedule import ends_step, is_logged, learning_rate_schedule, steps_between_scores
 from mutoscope.nets.network import Network
 from mutoscope.seeds import derive_seed
+
+# An estimate: compiling costs minutes, and saves milliseconds a step.
+STEPS_THAT_REPAY_COMPILING = 20_000
 
 
 class StepModule(LightningModule):
@@ -44,6 +48,43 @@ class StepModule(LightningModule):
             wrapped = self.trainer.model
             if isinstance(wrapped, DistributedDataParallel) and self.trainer.world_size > 2:  # two sum in any order
                 wrapped.register_comm_hook(None, mean_in_rank_order)
+
+    def compilable(self) -> list[tuple[nn.Module, str]]:
+        """The methods that hold a training step's arithmetic, each with its owner."""
+        return []
+
+    @property
+    def replayable(self) -> bool:
+        """Whether steps run as CUDA graphs. DDP, loss scaling and accumulation all decide things on the host."""
+        trainer = self.trainer
+        plain = trainer.world_size == trainer.accumulate_grad_batches == 1 and trainer.scaler is None
+        return plain and self.device.type == "cuda" and self.hparams["cuda_graph"]
+
+    @property
+    def fused(self) -> bool:
+        """Lightning can't clip the gradients of a fused optimizer under mixed precision."""
+        return is_on("fused") and not self.trainer.gradient_clip_val
+
+    def on_train_start(self) -> None:
+        long_on_gpu = (
+            self.device.type == "cuda" and self.trainer.max_steps - self.global_step >= STEPS_THAT_REPAY_COMPILING
+        )
+        if long_on_gpu if self.hparams.get("compile") is None else self.hparams["compile"]:
+            # A module that optimizes by hand records its whole step itself.
+            mode = "reduce-overhead" if self.automatic_optimization and self.replayable else None
+            for owner, method in self.compilable():
+                setattr(owner, method, torch.compile(getattr(owner, method), dynamic=False, mode=mode))
+
+    def teardown(self, stage: str) -> None:
+        """Leave plain networks behind, which can be copied, pickled and trained again."""
+        for owner, method in self.compilable():
+            vars(owner).pop(method, None)
+
+    def scheduled(self, optimizer: torch.optim.Optimizer) -> OptimizerLRScheduler:
+        """With the module's `milestones` or `one_cycle`."""
+        cycle = self.trainer.max_steps if self.hparams["one_cycle"] else None
+        schedule = learning_rate_schedule(optimizer, self.hparams["milestones"] or [], cycle)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         trainer, batches = self.trainer, self.trainer.accumulate_grad_batches

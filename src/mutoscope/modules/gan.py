@@ -19,9 +19,6 @@ from mutoscope.modules.cuda_graph import GraphedStep, Step
 from mutoscope.modules.orthogonal import orthogonalise_gradients
 from mutoscope.nets import VideoGenerator
 
-# An estimate: compiling costs minutes, and saves milliseconds a step.
-STEPS_THAT_REPAY_COMPILING = 20_000
-
 
 @contextmanager
 def frozen(networks: Iterable[nn.Module]) -> Iterator[None]:
@@ -83,7 +80,7 @@ class VideoGAN(StepModule):
                 self.hparams["learning_rate"],
                 tuple(self.hparams["betas"]),
                 weight_decay=self.hparams["weight_decay"],
-                fused=True,
+                fused=self.fused,
             )
             for network in self._networks()
         ]
@@ -93,21 +90,13 @@ class VideoGAN(StepModule):
             self.trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
 
     def on_train_start(self) -> None:
-        on_gpu, steps_left = self.device.type == "cuda", self.trainer.max_steps - self.global_step
-        compiled = self.hparams["compile"]
-        if compiled or (compiled is None and on_gpu and steps_left >= STEPS_THAT_REPAY_COMPILING):
-            for owner, method in self._compilable():
-                setattr(owner, method, torch.compile(getattr(owner, method), dynamic=False))
-        # DDP and float16's loss scaling both decide things on the host at every step.
-        replayable = on_gpu and self.trainer.world_size == 1 and self.trainer.scaler is None
-        if replayable and self.hparams["cuda_graph"]:
+        super().on_train_start()
+        if self.replayable and self.fused:
             self._iterate = GraphedStep(self.iterate, self.trainer.optimizers)
 
     def teardown(self, stage: str) -> None:
-        """Leave plain networks behind, which can be copied, pickled and trained again."""
+        super().teardown(stage)
         self._iterate = self.iterate
-        for owner, method in self._compilable():
-            vars(owner).pop(method, None)
 
     def on_validation_model_zero_grad(self) -> None:
         """Keep the gradients: a CUDA graph goes on writing to their memory."""
@@ -127,7 +116,7 @@ class VideoGAN(StepModule):
         clip_format = getattr(getattr(self.trainer, "datamodule", None), "clip_format", whole_frames)
         checkpoint[SECTION]["clip_format"] = clip_format._asdict()
 
-    def _compilable(self) -> list[tuple[nn.Module, str]]:
+    def compilable(self) -> list[tuple[nn.Module, str]]:
         losses = ("discriminator_loss", "generator_loss", "pretext")
         return [(self.generator, "draw"), *((critic, loss) for critic in self.critics.values() for loss in losses)]
 

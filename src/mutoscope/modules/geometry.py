@@ -1,7 +1,7 @@
 """Geometry-guided pre-training (Gan et al., CVPR 2018)."""
 
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal, Self, cast
 
 import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
@@ -13,7 +13,6 @@ from mutoscope.errors import UserError, require_at_least
 from mutoscope.losses import flow as losses
 from mutoscope.metrics import EndPointError
 from mutoscope.modules.base import StepModule
-from mutoscope.modules.schedule import learning_rate_schedule
 from mutoscope.nets.flownet import FINEST, FlowNetS
 from mutoscope.nets.network import build, restore
 from mutoscope.stored import read_stored
@@ -41,6 +40,8 @@ class GeometryPretrainModule(StepModule):
         milestones: The steps at which it is divided by 10.
         one_cycle: In place of milestones, rise to it and fall to nothing over the run.
         weight_decay: Adam's weight decay. The default is FlowNet's, scaled to this loss.
+        compile: Use torch.compile. By default, on a GPU when the run is long enough to repay it.
+        cuda_graph: On one GPU, replay what is compiled as CUDA graphs.
     """
 
     monitor = "val/epe"
@@ -59,6 +60,8 @@ class GeometryPretrainModule(StepModule):
         milestones: list[int] | None = None,
         one_cycle: bool = False,
         weight_decay: float = 8e-5,
+        compile: bool | None = None,
+        cuda_graph: bool = True,
     ) -> None:
         super().__init__()
         require_at_least(0, distillation=distillation, learning_rate=learning_rate, weight_decay=weight_decay)
@@ -83,6 +86,11 @@ class GeometryPretrainModule(StepModule):
         return self.network(pairs, task)
 
     def training_step(self, batch: dict[Task, Pairs], batch_idx: int) -> Tensor:
+        loss, figures = self.losses(batch)
+        self.report(figures)
+        return loss
+
+    def losses(self, batch: dict[Task, Pairs]) -> tuple[Tensor, dict[str, Tensor]]:
         """Equation 1: L_new against the truth, plus L_old against the earlier stage's answers for the same pairs."""
         figures, terms = {}, []
         for task in self.trained_tasks:
@@ -93,13 +101,19 @@ class GeometryPretrainModule(StepModule):
             terms.append(new)
             if self.teacher is not None:
                 (old_task,) = self.teacher.tasks
-                recorded = self.teacher.eval().decode(self.teacher.encoder(images), old_task)
+                recorded = self.teacher.decode(self.teacher.encoder(images), old_task)
                 scales = zip(self.network.decode(features, old_task), recorded, strict=True)
                 old = losses.over_scales([self.old_distance(ours, theirs).mean() for ours, theirs in scales])
                 figures["loss/distillation"] = old
                 terms.append(self.distillation * old)
-        self.report(figures)
-        return torch.stack(terms).sum()
+        return torch.stack(terms).sum(), figures
+
+    def train(self, mode: bool = True) -> Self:
+        """The earlier stage keeps its BatchNorm statistics."""
+        super().train(mode)
+        if self.teacher is not None:
+            self.teacher.eval()
+        return self
 
     def validation_step(self, batch: dict[Task, Pairs], batch_idx: int) -> None:
         for task, (images, truth) in batch.items():
@@ -124,12 +138,11 @@ class GeometryPretrainModule(StepModule):
         weights = [weight for weight in self.parameters() if weight.requires_grad]
         kernels = {"params": [w for w in weights if w.ndim > 1], "weight_decay": self.hparams["weight_decay"]}
         others = {"params": [w for w in weights if w.ndim == 1]}
-        # Lightning can't clip the gradients of a fused optimizer under mixed precision.
-        fused = not self.trainer.gradient_clip_val
-        optimizer = torch.optim.Adam([kernels, others], self.hparams["learning_rate"], fused=fused)
-        cycle = self.trainer.max_steps if self.hparams["one_cycle"] else None
-        schedule = learning_rate_schedule(optimizer, self.hparams["milestones"] or [], cycle)
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        optimizer = torch.optim.Adam([kernels, others], self.hparams["learning_rate"], fused=self.fused)
+        return self.scheduled(optimizer)
+
+    def compilable(self) -> list[tuple[nn.Module, str]]:
+        return [(self, "losses")]
 
     def product(self) -> FlowNetS:
         return self.network

@@ -5,6 +5,7 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mutoscope.devices import is_on
 from mutoscope.nets import winograd
 
 Sizes = tuple[int, ...]
@@ -12,7 +13,7 @@ Sizes = tuple[int, ...]
 
 def channels_last(x: Tensor) -> Tensor:
     """The same tensor `(B, C, ...)`, with the channels adjacent in memory."""
-    return x.movedim(1, -1).contiguous().movedim(-1, 1)
+    return x.movedim(1, -1).contiguous().movedim(-1, 1) if is_on("channels_last") else x.contiguous()
 
 
 def _direct(x: Tensor, weight: Tensor, stride: Sizes, padding: Sizes, transposed: bool) -> Tensor:
@@ -20,6 +21,8 @@ def _direct(x: Tensor, weight: Tensor, stride: Sizes, padding: Sizes, transposed
         # Frames don't mix, and the 2D kernels are the better tuned.
         frames = _direct(x.transpose(1, 2).flatten(0, 1), weight[:, :, 0], stride[1:], padding[1:], transposed)
         return frames.unflatten(0, (len(x), -1)).transpose(1, 2)
+    if not is_on("channels_last"):
+        x, weight = x.contiguous(), weight.contiguous()
     plain = (F.conv_transpose2d, F.conv_transpose3d) if transposed else (F.conv2d, F.conv3d)
     return plain[weight.ndim - 4](x, weight, None, stride, padding)
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from mutoscope.batches import Crop
+from mutoscope.devices import is_on
 from mutoscope.nets.convolution import channels_last
 from mutoscope.nets.discriminator import Discriminator
 from mutoscope.nets.flownet import FlowEncoder
@@ -69,7 +70,7 @@ class ResNet18Encoder(Encoder):
         super().__init__()
         self.body = nn.Sequential()
         for name, layer in list(resnet18().named_children())[:-2]:
-            self.body.add_module(name, layer.to(memory_format=torch.channels_last))
+            self.body.add_module(name, layer.to(memory_format=torch.channels_last) if is_on("channels_last") else layer)
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer("deviation", torch.tensor(IMAGENET_DEVIATION).view(3, 1, 1), persistent=False)
 

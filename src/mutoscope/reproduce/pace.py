@@ -64,8 +64,7 @@ def seconds_of(arguments: list[str]) -> tuple[float, float]:
 
 def trial_of(plan: Plan, job: Job) -> list[str]:
     """The job on built-in data and from random weights, which takes as long a step."""
-    uncompiled = ["--model.compile=false"] * (job.run.family == "svgan")
-    return [*plan.arguments(job.run, plan.stand_in_options(job.run)), *uncompiled]
+    return [*plan.arguments(job.run, plan.stand_in_options(job.run)), "--model.compile=false"]
 
 
 def kind_of(job: Job) -> tuple[str, str]:

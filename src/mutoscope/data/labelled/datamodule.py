@@ -163,7 +163,7 @@ class LabelledDataModule(StepDataModule):
         videos = [(path, label) for path, _, label, _ in self._videos("train")]
         rank, _ = self._rank_and_world_size()
         batches = SamplesByStep(self._store, videos, self.mirror, self.batch_size, self.seed, rank)
-        return TrainingLoader(batches, self._current_step, self._workers(), pin_memory=self._device.type == "cuda")
+        return TrainingLoader(batches, self._current_step, self._workers(), pin_memory=self._overlaps)
 
     def val_dataloader(self) -> VideoLoader:
         return self._video_loader("validation")

@@ -1,0 +1,117 @@
+"""What the GPU's path needs, held without a GPU: on torch's meta device, which has shapes and no values."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from labelled_videos import class_folders
+from tiny import quiet_trainer, tiny_module
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from mutoscope import ActionFinetuneModule, GeometryPretrainModule, LabelledDataModule, PairDataModule, nets
+from mutoscope.batches import Pairs
+from mutoscope.data.pairs.rendering import render
+from mutoscope.data.pairs.scenes import Scenes, draw_scenes
+from mutoscope.transforms.pairs import random_exposure, random_views
+
+
+class NoFloat64(TorchDispatchMode):
+    """Apple's MPS has none."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        assert not any(t.is_meta and t.dtype == torch.float64 for t in tree_leaves(result) if torch.is_tensor(t)), (
+            function
+        )
+        return result
+
+
+def on_device(*shape):
+    return torch.empty(shape, device="meta")
+
+
+def gan(backbone, **options):
+    module = tiny_module(backbone, **options).to("meta")
+    module.descend = lambda network, loss: loss.backward()
+    return module, lambda: module.iterate(on_device(2, 16, 3, 32, 32))
+
+
+def geometry(**options):
+    start = nets.FlowNetS(2, 2, True, ["flow", "disparity"]).recipe()
+    module = GeometryPretrainModule("disparity", start, **options).to("meta")
+    batch = {"disparity": Pairs(on_device(2, 2, 3, 20, 28), on_device(2, 2, 20, 28))}
+    return module, lambda: module.losses(batch)[0].backward()
+
+
+def action(encoder):
+    module = ActionFinetuneModule(encoder().recipe(), classes=["a", "b"]).to("meta")
+    return module, lambda: module.attempt(on_device(2, 2, 3, 32, 32), on_device(2).long()).loss.backward()
+
+
+STEPS = {
+    "mocogan": lambda: gan("mocogan", diff_augment=True, segment_crop=True),
+    "g3an": lambda: gan("g3an", image_task="rotation", video_task="segments"),
+    "distillation": geometry,
+    "literal distillation": lambda: geometry(loss="squared", distillation_loss="cross_entropy"),
+    "fine-tuning": lambda: action(lambda: nets.GeometryEncoder(2, 2)),
+    "resnet18": lambda: action(nets.ResNet18Encoder),
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_step_reads_nothing_back_needs_no_float64_and_compiles_without_a_break(name):
+    module, step = STEPS[name]()
+    with NoFloat64():
+        step()  # reading a value would raise
+    torch.compiler.reset()
+    for owner, method in module.compilable():
+        setattr(owner, method, torch.compile(getattr(owner, method), fullgraph=True, dynamic=False, backend="eager"))
+    step()
+    assert any(weight.grad is not None for weight in module.parameters())
+
+
+def test_rendering_and_augmenting_read_nothing_back():
+    scenes = Scenes(*(field.to("meta") for field in draw_scenes([0, 1], (16, 16), 2, False)))
+    with NoFloat64():
+        pairs = random_views(render(scenes, on_device(3, 512, 256), (16, 16)), (8, 8), False)
+        assert random_exposure(pairs.images).shape == (2, 2, 3, 8, 8)
+
+
+def trained(kind, compiled, tmp_path, **trainer):
+    torch.manual_seed(0)
+    options = {"width": 4, "stages": 1, "compile": compiled}
+    if kind == "geometry":
+        module, data = GeometryPretrainModule(**options), PairDataModule(size=16, batch_size=2)
+    else:
+        module = ActionFinetuneModule(dropout=0, **options)
+        data = LabelledDataModule(class_folders(tmp_path), samples=2, batch_size=4)
+    quiet_trainer(max_steps=5, **trainer).fit(module, datamodule=data)
+    assert not {method for _, method in module.compilable()} & vars(module).keys()
+    return module.network.state_dict()
+
+
+def test_a_short_compiled_run_matches_eager(tmp_path):
+    torch.testing.assert_close(*(trained("action", compiled, tmp_path) for compiled in (True, False)))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", ["geometry", "action"])
+def test_cuda_graphs_match_eager(kind, tmp_path):
+    runs = (trained(kind, compiled, tmp_path, accelerator="cuda") for compiled in (True, False))
+    torch.testing.assert_close(*runs, atol=2e-3, rtol=1e-2)
+
+
+def test_channels_last_can_be_turned_off():
+    code = "from mutoscope import nets; assert all(w.is_contiguous() for w in nets.FlowNetS(2).parameters())"
+    subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | {"MUTOSCOPE_TURN_OFF": "channels_last,fused"}, check=True
+    )
+
+
+def test_using_a_run_imports_no_lightning():
+    modules = ", ".join(f"mutoscope.inference.{name}" for name in ("explain", "score", "flow", "sampling", "fusion"))
+    code = f"import sys, {modules}; sys.exit(sorted({{'lightning', 'torchmetrics'}} & sys.modules.keys()) or 0)"
+    subprocess.run([sys.executable, "-c", code], check=True)
