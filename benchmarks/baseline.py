@@ -1,13 +1,9 @@
 """The baseline: the published networks and update schedules in plain eager PyTorch.
 
 Each workload does the arithmetic of its authors' public code, and takes about as long. Inputs are random tensors,
-so data loading is not counted against it. Prints the median seconds a step.
+so data loading is not counted against it.
 """
 
-import argparse
-import os
-import statistics
-import time
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -18,6 +14,11 @@ from torch.nn.utils import spectral_norm
 
 Step = Callable[[], object]
 FRAMES = 16
+
+
+def widths_of(size: int, width: int) -> list[int]:
+    """From the colours down to 4×4. At the published size: 3, 64, 128, 256, 512."""
+    return [3, *(width * min(2**stage, 8) for stage in range(size.bit_length() - 3))]
 
 
 def adam(net: nn.Module) -> torch.optim.Adam:
@@ -39,11 +40,12 @@ def critic_loss(critic: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
 
 
 class MoCoGANGenerator(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, size: int = 64, width: int = 64) -> None:
         super().__init__()
+        widths = widths_of(size, width)[::-1]
         self.motion = nn.GRUCell(10, 10)
-        layers: list[nn.Module] = [nn.ConvTranspose2d(60, 512, 4, bias=False)]
-        for a, b in pairwise([512, 256, 128, 64, 3]):
+        layers: list[nn.Module] = [nn.ConvTranspose2d(60, widths[0], 4, bias=False)]
+        for a, b in pairwise(widths):
             layers += [nn.BatchNorm2d(a), nn.ReLU(True), nn.ConvTranspose2d(a, b, 4, 2, 1, bias=False)]
         self.decode = nn.Sequential(*layers, nn.Tanh())
 
@@ -58,32 +60,32 @@ class MoCoGANGenerator(nn.Module):
 
 def mocogan_critic(widths: list[int], conv: Callable, norm: Callable, last: nn.Module) -> nn.Module:
     layers: list[nn.Module] = []
-    for a, b in pairwise(widths):
-        layers += [conv(a, b), norm(b) if a > 3 else nn.Identity(), nn.LeakyReLU(0.2, True)]
+    for depth, (a, b) in enumerate(pairwise(widths)):
+        layers += [conv(a, b, 4 if depth < 4 else 1), norm(b) if a > 3 else nn.Identity(), nn.LeakyReLU(0.2, True)]
     return nn.Sequential(*layers, last)
 
 
-def mocogan(batch: int) -> Step:
-    generator = MoCoGANGenerator()
+def mocogan(batch: int, size: int = 64, frames: int = FRAMES, width: int = 64) -> Step:
+    generator, widths = MoCoGANGenerator(size, width), widths_of(size, width)
     image = mocogan_critic(
-        [3, 64, 128, 256],
-        lambda a, b: nn.Conv2d(a, b, 4, 2, 1, bias=False),
+        widths_of(32, width),
+        lambda a, b, _: nn.Conv2d(a, b, 4, 2, 1, bias=False),
         nn.BatchNorm2d,
-        nn.Conv2d(256, 1, 4, 2, 1, bias=False),
+        nn.Conv2d(4 * width, 1, 4, 2, 1, bias=False),
     )
     video = mocogan_critic(
-        [3, 64, 128, 256, 512],
-        lambda a, b: nn.Conv3d(a, b, 4, (1, 2, 2), (0, 1, 1), bias=False),
+        widths,
+        lambda a, b, taps: nn.Conv3d(a, b, (taps, 4, 4), (1, 2, 2), (0, 1, 1), bias=False),
         nn.BatchNorm3d,
-        nn.Conv3d(512, 1, 4, bias=False),
+        nn.Conv3d(widths[-1], 1, 4, bias=False),
     )
     for_generator, for_image, for_video = map(adam, (generator, image, video))
-    real = torch.randn(batch, 3, FRAMES, 64, 64)
+    real = torch.randn(batch, 3, frames, size, size)
 
     def step() -> None:
         descend(for_image, critic_loss(image, real[:, :, 0], generator(batch, 1)[:, :, 0]))
-        descend(for_video, critic_loss(video, real, generator(batch)))
-        fooled = called_real(image(generator(batch, 1)[:, :, 0])) + called_real(video(generator(batch)))
+        descend(for_video, critic_loss(video, real, generator(batch, frames)))
+        fooled = called_real(image(generator(batch, 1)[:, :, 0])) + called_real(video(generator(batch, frames)))
         descend(for_generator, fooled)
 
     return step
@@ -96,16 +98,12 @@ def up(a: int, b: int, time_: tuple = (1, 1, 0), space: tuple = (1, 1, 0)) -> nn
 
 
 class G3ANGenerator(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, size: int = 64, width: int = 64) -> None:
         super().__init__()
         seed, double, keep = (4, 1, 0), (4, 2, 1), (1, 1, 0)
-        plan = [
-            (128, 10, 512, seed, seed),
-            (512, 512, 512, double, double),
-            (512, 512, 256, double, double),
-            (256, 256, 128, keep, double),
-            (128, 128, 64, keep, double),
-        ]
+        widths = [8 * width, *widths_of(size, width)[:0:-1]]
+        plan = [(128, 10, widths[0], seed, seed)]
+        plan += [(a, a, b, double if depth < 2 else keep, double) for depth, (a, b) in enumerate(pairwise(widths))]
         self.blocks = nn.ModuleList(
             nn.ModuleList(
                 [
@@ -116,11 +114,11 @@ class G3ANGenerator(nn.Module):
             )
             for still, moving, out, t, s in plan
         )
-        self.to_rgb = nn.Conv3d(128, 3, (1, 3, 3), padding=(0, 1, 1))
+        self.to_rgb = nn.Conv3d(2 * width, 3, (1, 3, 3), padding=(0, 1, 1))
 
-    def forward(self, count: int) -> Tensor:
-        still, moving = torch.randn(count, 128, 1, 1, 1), torch.randn(count, 10, 1, 1, 1)
-        clip = torch.cat([still, moving], 1)
+    def forward(self, count: int, frames: int = FRAMES) -> Tensor:
+        still, moving = torch.randn(count, 128, 1, 1, 1), torch.randn(count, 10, frames // 4 - 3, 1, 1)
+        clip = torch.cat([still.repeat(1, 1, moving.shape[2], 1, 1), moving], 1)
         for spatial, temporal, both in self.blocks:
             still, moving, clip = spatial(still), temporal(moving), both(clip)
             _, _, t, h, w = clip.shape
@@ -133,20 +131,21 @@ def g3an_critic(convs: list[nn.Module]) -> nn.Module:
     return nn.Sequential(*layers[:-1])
 
 
-def g3an(batch: int) -> Step:
-    generator, widths = G3ANGenerator(), list(pairwise([3, 64, 128, 256, 512]))
-    image = g3an_critic([*(nn.Conv2d(a, b, 4, 2, 1) for a, b in widths), nn.Conv2d(512, 1, 4)])
+def g3an(batch: int, size: int = 64, frames: int = FRAMES, width: int = 64) -> Step:
+    generator, widths = G3ANGenerator(size, width), list(pairwise(widths_of(size, width)))
+    last = widths[-1][1]
+    image = g3an_critic([*(nn.Conv2d(a, b, 4, 2, 1) for a, b in widths), nn.Conv2d(last, 1, 4)])
     body = [
         conv
-        for a, b in widths
-        for conv in (nn.Conv3d(a, b, (1, 4, 4), (1, 2, 2), (0, 1, 1)), nn.Conv3d(b, b, (4, 1, 1)))
+        for depth, (a, b) in enumerate(widths)
+        for conv in (nn.Conv3d(a, b, (1, 4, 4), (1, 2, 2), (0, 1, 1)), nn.Conv3d(b, b, (4 if depth < 4 else 1, 1, 1)))
     ]
-    video = g3an_critic([*body, nn.Conv3d(512, 512, (1, 4, 4)), nn.Conv3d(512, 1, (4, 1, 1))])
+    video = g3an_critic([*body, nn.Conv3d(last, last, (1, 4, 4)), nn.Conv3d(last, 1, (4, 1, 1))])
     for_generator, for_image, for_video = map(adam, (generator, image, video))
-    real = torch.randn(batch, 3, FRAMES, 64, 64)
+    real = torch.randn(batch, 3, frames, size, size)
 
     def step() -> None:
-        fake = generator(batch)
+        fake = generator(batch, frames)
         descend(for_video, critic_loss(video, real, fake))
         descend(for_image, critic_loss(image, real[:, :, 0], fake[:, :, 0]))
         descend(for_generator, called_real(video(fake)) + called_real(image(fake[:, :, 0])))
@@ -154,31 +153,30 @@ def g3an(batch: int) -> Step:
     return step
 
 
-class FlowNetS(nn.Module):
-    def __init__(self) -> None:
+def flow_encoder(width: int = 64, stages: int = 5) -> nn.Sequential:
+    plan = [[(1, 7, 2), (2, 5, 2)], [(4, 5, 2), (4, 3, 1)], *([(wide, 3, 2), (wide, 3, 1)] for wide in (8, 8, 16))]
+    encoder, a = nn.Sequential(), 6
+    for stage in plan[:stages]:
+        encoder.append(nn.Sequential())
+        for factor, k, s in stage:
+            encoder[-1].extend([nn.Conv2d(a, a := factor * width, k, s, k // 2), nn.LeakyReLU(0.1, True)])
+    return encoder
+
+
+class FlowDecoder(nn.Module):
+    def __init__(self, width: int, stages: int) -> None:
         super().__init__()
-        stages = [
-            [(6, 64, 7, 2), (64, 128, 5, 2)],
-            [(128, 256, 5, 2), (256, 256, 3, 1)],
-            [(256, 512, 3, 2), (512, 512, 3, 1)],
-            [(512, 512, 3, 2), (512, 512, 3, 1)],
-            [(512, 1024, 3, 2), (1024, 1024, 3, 1)],
-        ]
-        self.down = nn.ModuleList(
-            nn.Sequential(
-                *(layer for a, b, k, s in stage for layer in (nn.Conv2d(a, b, k, s, k // 2), nn.LeakyReLU(0.1, True)))
-            )
-            for stage in stages
-        )
-        joined = [1024, 1026, 770, 386, 194]
+        *skips, top = [factor * width for factor in (2, 4, 8, 8, 16)[:stages]]
+        grown = [width << depth for depth in range(stages - 1)][::-1]
+        joined = [top, *(skip + more + 2 for skip, more in zip(skips[::-1], grown, strict=True))]
         self.heads = nn.ModuleList(nn.Conv2d(a, 2, 3, padding=1, bias=False) for a in joined)
         self.up = nn.ModuleList(
-            nn.ConvTranspose2d(a, b, 4, 2, 1, bias=False) for a, b in zip(joined, [512, 256, 128, 64], strict=False)
+            nn.ConvTranspose2d(a, b, 4, 2, 1, bias=False) for a, b in zip(joined, grown, strict=False)
         )
-        self.up_flow = nn.ModuleList(nn.ConvTranspose2d(2, 2, 4, 2, 1, bias=False) for _ in range(4))
+        self.up_flow = nn.ModuleList(nn.ConvTranspose2d(2, 2, 4, 2, 1, bias=False) for _ in grown)
 
-    def forward(self, x: Tensor) -> list[Tensor]:
-        *skips, x = [x := stage(x) for stage in self.down]
+    def forward(self, stages: list[Tensor]) -> list[Tensor]:
+        *skips, x = stages
         flows = [self.heads[0](x)]
         for features, flow, head in zip(self.up, self.up_flow, self.heads[1:], strict=True):
             x = torch.cat([skips.pop(), F.leaky_relu(features(x), 0.1, True), flow(flows[-1])], 1)
@@ -186,17 +184,43 @@ class FlowNetS(nn.Module):
         return flows
 
 
-def flownets(batch: int) -> Step:
-    net = FlowNetS()
-    optimizer, pairs, truth = adam(net), torch.randn(batch, 6, 320, 448), torch.randn(batch, 2, 320, 448)
+class FlowNetS(nn.Module):
+    def __init__(self, width: int = 64, stages: int = 5, decoders: int = 1) -> None:
+        super().__init__()
+        self.down = flow_encoder(width, stages)
+        self.decoders = nn.ModuleList(FlowDecoder(width, stages) for _ in range(decoders))
+
+    def forward(self, x: Tensor) -> list[list[Tensor]]:
+        stages = [x := stage(x) for stage in self.down]
+        return [decoder(stages) for decoder in self.decoders]
+
+
+def flownets(batch: int, size: tuple = (320, 448), width: int = 64, stages: int = 5, distil: bool = False) -> Step:
+    """With `distil`, the second stage: a second decoder keeps to a frozen copy of the first stage."""
+    net, teacher = FlowNetS(width, stages, 1 + distil), distil and FlowNetS(width, stages).requires_grad_(False)
+    optimizer, pairs, truth = adam(net), torch.randn(batch, 6, *size), torch.randn(batch, 2, *size)
 
     def step() -> None:
-        errors = [
-            (flow - F.interpolate(truth, flow.shape[2:], mode="area")).norm(dim=1).sum() / batch for flow in net(pairs)
-        ]
-        descend(optimizer, sum(w * e for w, e in zip([0.32, 0.08, 0.02, 0.01, 0.005], errors, strict=True)))
+        new, *old = net(pairs)
+        errors = [(flow - F.interpolate(truth, flow.shape[2:], mode="area")).norm(dim=1).sum() / batch for flow in new]
+        loss = sum(w * e for w, e in zip([0.32, 0.08, 0.02, 0.01, 0.005], errors, strict=False))
+        if teacher:
+            loss += sum((a - b).norm(dim=1).mean() for a, b in zip(old[0], teacher(pairs)[0], strict=True))
+        descend(optimizer, loss)
 
     return step
+
+
+def classifier(width: int = 64, stages: int = 5, classes: int = 4) -> nn.Sequential:
+    encoder = flow_encoder(width, stages)
+    head = nn.Linear(encoder[-1][-2].out_channels, classes)
+    return nn.Sequential(encoder, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(0.1), head)
+
+
+def finetune(batch: int, size: int = 224, width: int = 64, stages: int = 5) -> Step:
+    net, pairs, labels = classifier(width, stages), torch.randn(batch, 6, size, size), torch.randint(4, (batch,))
+    optimizer = torch.optim.SGD(net.parameters(), 1e-2, 0.9, weight_decay=5e-4)
+    return lambda: descend(optimizer, F.cross_entropy(net(pairs), labels))
 
 
 def same(x: Tensor, kernel: tuple, stride: tuple) -> Tensor:
@@ -237,47 +261,3 @@ def i3d_logits(weights: dict[str, Tensor], clips: Tensor) -> Tensor:
             )
     x = F.conv3d(F.avg_pool3d(x, (2, 7, 7), 1), weights["logits.conv3d.weight"], weights["logits.conv3d.bias"])
     return x.flatten(2).mean(2)
-
-
-def i3d(batch: int) -> Step:
-    weights = torch.load(os.environ["MUTOSCOPE_I3D_WEIGHTS"], map_location=torch.get_default_device())
-    clips = torch.rand(batch, 3, FRAMES, 224, 224)
-    return torch.inference_mode()(lambda: i3d_logits(weights, clips))
-
-
-def sampling(generator: nn.Module, batch: int) -> Step:
-    generator.eval()
-    return torch.inference_mode()(lambda: generator(batch))
-
-
-WORKLOADS: dict[str, Callable[[int], Step]] = {
-    "mocogan": mocogan,
-    "g3an": g3an,
-    "flownets": flownets,
-    "i3d": i3d,
-    "mocogan-sample": lambda batch: sampling(MoCoGANGenerator(), batch),
-    "g3an-sample": lambda batch: sampling(G3ANGenerator(), batch),
-}
-
-
-def main(workloads: dict[str, Callable[[int], Step]]) -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("workload", choices=workloads)
-    parser.add_argument("--batch", type=int, default=16)
-    parser.add_argument("--steps", type=int, default=3)
-    parser.add_argument("--device", default="cpu")
-    args = parser.parse_args()
-    torch.set_default_device(args.device)
-    torch.backends.cudnn.benchmark = True
-    step, seconds = workloads[args.workload](args.batch), []
-    for _ in range(1 + args.steps):
-        start = time.perf_counter()
-        step()
-        if args.device != "cpu":
-            torch.accelerator.synchronize()
-        seconds.append(time.perf_counter() - start)
-    print(f"{statistics.median(seconds[1:]):.6f}")
-
-
-if __name__ == "__main__":
-    main(WORKLOADS)

@@ -1,132 +1,175 @@
-"""Times mutoscope's commands beside `baseline.py`, one after the other, and prints a table.
-
-A command runs twice, short and long. The difference leaves out start-up, and keeps data loading, augmentation,
-logging and writing files.
-"""
+"""Times everything that users call beside a plain baseline, one after the other. Writes a table and a chart."""
 
 import argparse
+import ast
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-MUTOSCOPE = [sys.executable, "-m", "mutoscope"]
-HERE = Path(__file__).parent
-NO_TASKS = ["--model.lambda_d=0", "--model.lambda_g=0"]
-GROUPS = ("mocogan", "g3an", "flownets", "sample", "i3d")
+SIDES = ("cli", "python")
+SMALL_GAN, UNTUNED_GAN = {"batch": 16, "size": 32, "width": 16}, {"batch": 2, "size": 128, "frames": 32}
+SMALL_ENCODER = {"width": 16, "stages": 3}
+
+
+class Case(NamedTuple):
+    work: str
+    size: str
+    workload: str
+    options: dict
+    sides: tuple[str, ...] = SIDES
 
 
 class Measured(NamedTuple):
     seconds: float
+    flops: float
     gigabytes: float
-    output: str = ""
 
 
-def run(*command: object) -> Measured:
+def cases(on_gpu: bool) -> Iterator[Case]:
+    """A workload's first case is the short form. On a GPU the large batches are the papers' own."""
+    for backbone, name, batch in (("mocogan", "MoCoGAN", 16), ("g3an", "G3AN", 8)):
+        batch = 32 if on_gpu else batch
+        for tasks in (False, True):
+            work, gan = f"{name} step" + ", both tasks" * tasks, {"backbone": backbone, "tasks": tasks}
+            yield Case(work, f"64×64, batch {batch}", "gan", gan | {"batch": batch})
+            yield Case(work, "32×32, width 16, batch 16", "gan", gan | SMALL_GAN)
+            yield Case(work, "128×128, 32 frames, batch 2", "gan", gan | UNTUNED_GAN, ("cli",))
+            yield Case(work, "64×64, batch 3", "gan", gan | {"batch": 3}, ("cli",))
+    for work, distil in (("FlowNetS step", False), ("FlowNetS step, distilling", True)):
+        yield Case(work, "320×448, batch 8", "geometry", {"distil": distil, "batch": 8})
+        small = {"distil": distil, "batch": 16, "size": [64, 64], **SMALL_ENCODER}
+        yield Case(work, "64×64, width 16, batch 16", "geometry", small)
+        yield Case(work, "192×256, batch 3", "geometry", {"distil": distil, "batch": 3, "size": [192, 256]}, ("cli",))
+    work, batch = "Fine-tuning step", 200 if on_gpu else 50
+    yield Case(work, f"224×224, batch {batch}", "finetune", {"batch": batch})
+    yield Case(work, "64×64, width 16, batch 64", "finetune", {"batch": 64, "size": 64, **SMALL_ENCODER})
+    yield Case(work, "160×160, batch 13", "finetune", {"batch": 13, "size": 160}, ("cli",))
+    for backbone, name, count in (("mocogan", "MoCoGAN", 64), ("g3an", "G3AN", 16)):
+        work, gan = f"`sample`, {name}", {"backbone": backbone}
+        yield Case(work, f"{count} clips", "sample", gan | {"count": count})
+        yield Case(work, "64 clips of 32×32, width 16", "sample", gan | {"count": 64, "size": 32, "width": 16})
+        yield Case(work, "3 clips of 128×128, 32 frames", "sample", gan | {"count": 3, "size": 128, "frames": 32})
+    if "MUTOSCOPE_I3D_WEIGHTS" in os.environ:
+        yield Case("I3D", "4 clips", "i3d", {"clips": 4}, ("python",))
+        yield Case("I3D", "1 clip of 27 frames", "i3d", {"clips": 1, "frames": 27}, ("python",))
+        yield Case("`score`", "4 clips a side", "score", {"clips": 4})
+    for verb, videos, title in (("embed", "few/0", "1 video"), ("classify", "few", "4 videos")):
+        yield Case(f"`{verb}`", f"{title}, 224×224", "recognise", {"verb": verb, "videos": videos})
+        small = {"verb": verb, "videos": "videos/0", "size": 64, **SMALL_ENCODER}
+        yield Case(f"`{verb}`", "8 videos, 64×64, width 16", "recognise", small)
+    yield Case("`flow`", "a pair of 436×1024", "flow", {"source": "0.png 1.png"})
+    yield Case("`flow`", "a video, width 16", "flow", {"source": "few/0/0.avi", **SMALL_ENCODER})
+    for kind, root, title in (
+        ("clips", "videos", "32 videos"),
+        ("pairs", "videos", "32 videos"),
+        ("films", "films", "2 films"),
+    ):
+        yield Case(f"`prepare`, {kind}", title, "prepare", {"kind": kind, "root": root})
+    if find_spec("decord"):
+        yield Case("A cached batch, against decord", "32 clips", "load", {"batch": 32}, ("python",))
+    yield Case(
+        "Leave-one-out SVM", "420 × 1024, 14 classes", "svm", {"videos": 420, "width": 1024, "classes": 14}, ("python",)
+    )
+    yield Case(
+        "Leave-one-out SVM", "37 × 128, 3 classes", "svm", {"videos": 37, "width": 128, "classes": 3}, ("python",)
+    )
+
+
+def run(command: list[str], folder: Path) -> tuple[float, float]:
     """A process's wall time and peak memory on the host."""
     start = time.perf_counter()
     with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
+        process = subprocess.Popen([sys.executable, *command], stdout=log, stderr=log, cwd=folder)
         _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        log.seek(0)
         if status:
+            log.seek(0)
             sys.exit(log.read())
-        return Measured(seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024), log.read())
+    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
-def per_unit(command: Callable[[int], Measured], short: int, long: int) -> Measured:
-    command(short)  # fills the caches, which would otherwise make the short run look slow and the step quick
-    first, second = command(short), command(long)
-    return Measured((second.seconds - first.seconds) / (long - short), second.gigabytes)
+def measure(folder: Path, workload: str, side: str, options: dict) -> Measured:
+    script = Path(__file__).absolute().with_name("workloads.py")
+    _, gigabytes = run([str(script), workload, side, json.dumps(options), "timing"], folder)
+    seconds, flops = ast.literal_eval((folder / "timing").read_text())
+    return Measured(seconds, flops or 0, gigabytes)
 
 
-class Bench:
-    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
-        self.options, self.scratch = options, scratch
-        self.device, self.on_cpu = options.device, options.device == "cpu"
+def row(case: Case, plain: Measured, ours: dict[str, Measured], limit: float) -> str:
+    times = [
+        f"{ours[side].seconds * 1e3:,.1f} ({plain.seconds / ours[side].seconds:.2f}x)" if side in ours else ""
+        for side in SIDES
+    ]
+    share = [f"{one.flops / one.seconds / limit:.0%}" for one in ours.values() if one.flops] or [""]
+    memory = f"{plain.gigabytes:.1f} / {max(one.gigabytes for one in ours.values()):.1f}"
+    return "| " + " | ".join([case.work, case.size, f"{plain.seconds * 1e3:,.1f}", *times, *share, memory]) + " |"
 
-    def fresh_path(self) -> Path:
-        return Path(tempfile.mkdtemp(dir=self.scratch))
 
-    def batch_of(self, workload: str) -> int:
-        return self.options.batch or (8 if workload == "flownets" else 16 if self.on_cpu else 32)
+def draw(path: Path, ratios: dict[str, dict[str, float]]) -> None:
+    from matplotlib.figure import Figure
 
-    def script(self, name: str, workload: str) -> Measured:
-        """Those two scripts print the median seconds of one batch."""
-        steps = 3 if self.on_cpu else 30
-        options = [f"--batch={self.batch_of(workload)}", f"--steps={steps}", f"--device={self.device}"]
-        measured = run(sys.executable, HERE / name, workload, *options)
-        return measured._replace(seconds=float(measured.output.split()[-1]))
-
-    def fit(self, preset: str, extra: list[str], steps: int, folder: Path | None = None) -> Measured:
-        return run(
-            *[*MUTOSCOPE, "fit", f"-c={preset}", *extra],
-            *[f"--trainer.accelerator={self.device}", "--trainer.devices=1", "--trainer.limit_val_batches=0"],
-            *[f"--trainer.max_steps={steps}", f"--trainer.default_root_dir={folder or self.fresh_path()}"],
-        )
-
-    def sample(self, trained: Path, batches: int) -> Measured:
-        options = [
-            f"--count={batches * self.batch_of('sample')}",
-            f"--device={self.device}",
-            f"--out={self.fresh_path()}",
-        ]
-        return run(*MUTOSCOPE, "sample", trained, *options)
-
-    def rows(self, group: str) -> Iterator[tuple[str, str, Measured]]:
-        """A title, the baseline's workload, and our figures."""
-        lengths = (2, 12) if self.on_cpu else (50, 1000)
-        batch = [f"--data.batch_size={self.batch_of(group)}"]
-        if group in ("mocogan", "g3an"):
-            options = batch + ["--model.compile=true"] * self.options.compile
-            options += [f"--data.root={self.options.data}"] * bool(self.options.data)
-            for title, extra in (("no pretext tasks", NO_TASKS), ("both tasks", [])):
-                step = per_unit(partial(self.fit, f"svgan/{group}", options + extra), *lengths)
-                yield f"`fit`, {group}, {title}", group, step
-        elif group == "flownets":
-            sources = {"rendered pairs": "--data=PairDataModule"}
-            if self.options.chairs:
-                sources["FlyingChairs"] = f"--data.root={self.options.chairs}"
-            for title, source in sources.items():
-                step = per_unit(partial(self.fit, "geometry/chairs", [source, *batch]), *lengths)
-                yield f"`fit`, FlowNetS, {title}", group, step
-        elif group == "sample":
-            for backbone in ("mocogan", "g3an"):
-                workload, trained = f"{backbone}-sample", self.fresh_path()
-                self.fit(f"svgan/{backbone}", [*NO_TASKS, "--data.batch_size=2"], 1, trained)
-                yield f"`generate`, {backbone}", workload, self.script("python_calls.py", workload)
-                files = per_unit(partial(self.sample, trained), 1, 21 if self.on_cpu else 101)
-                yield f"`sample` to lossless files, {backbone}", workload, files
-        elif "MUTOSCOPE_I3D_WEIGHTS" in os.environ:
-            yield "`FrechetVideoDistance.update`", "i3d", self.script("python_calls.py", "i3d")
-        else:
-            print("I3D is left out. To time it, name its weights in MUTOSCOPE_I3D_WEIGHTS.", file=sys.stderr)
+    figure = Figure((10, 1.5 + 0.24 * len(ratios)), layout="constrained")
+    axes = figure.subplots()
+    for side, marker in zip(SIDES, "o+", strict=True):
+        points = [(each[side], place) for place, each in enumerate(ratios.values()) if side in each]
+        axes.scatter([x for x, _ in points], [y for _, y in points], marker=marker, label=side)
+    axes.axvline(1, color="black")
+    axes.set(xscale="log", xlabel="Times the baseline's speed", ylim=(len(ratios), -1))
+    axes.set_xticks(ticks := [1, 1.5, 2, 3, 5, 10, 30, 100], map(str, ticks))
+    axes.set_yticks(range(len(ratios)), [name.replace("`", "") for name in ratios], fontsize=8)
+    axes.grid(alpha=0.3)
+    axes.legend()
+    figure.savefig(path, dpi=110)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
+    parser.add_argument("--short", action="store_true", help="One size and one interface of each kind of work")
+    parser.add_argument("--only", nargs="+", default=[""], help="Only the rows that hold one of these words")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--batch", type=int, help="By default 8 pairs, and 16 clips on the CPU or 32 on a GPU")
-    parser.add_argument("--chairs", help="A copy of FlyingChairs, whole or not, to time as well as rendered pairs")
-    parser.add_argument("--data", help="A folder of videos to train on, in place of the built-in clips")
-    parser.add_argument("--compile", action="store_true", help="Compile, as long runs on a GPU do by default")
+    parser.add_argument("--out", type=Path, default=Path("runs/bench"))
     options = parser.parse_args()
-    print("| Work | Baseline, ms | mutoscope, ms | Ratio | Peak memory, GB |\n|---|---|---|---|---|", flush=True)
+    chosen = [c for c in cases(options.device != "cpu") if any(word in f"{c.work} {c.size}" for word in options.only)]
+    if options.short:
+        chosen = [
+            next(c._replace(sides=c.sides[:1]) for c in chosen if c.work == w)
+            for w in dict.fromkeys(c.work for c in chosen)
+        ]
+    lines, ratios, baselines = [], {}, {}
+
+    def say(line: str) -> None:
+        print(line, flush=True)
+        lines.append(line)
+
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options, Path(scratch))
-        baseline = cache(partial(bench.script, "baseline.py"))
-        for group in options.only:
-            for title, workload, ours in bench.rows(group):
-                plain = baseline(workload).seconds
-                figures = f"{plain * 1e3:,.1f} | {ours.seconds * 1e3:,.1f} | {plain / ours.seconds:.2f}x"
-                print(f"| {title} | {figures} | {ours.gigabytes:.1f} |", flush=True)
+        folder = Path(scratch)
+        os.environ |= {"MUTOSCOPE_CACHE": str(folder / "cache"), "BENCH_DEVICE": options.device}
+        measure(folder, "make_inputs", "", {})
+        product = measure(folder, "multiply", "", {})
+        say(
+            "| Work | Size | Baseline, ms | Command, ms | Python, ms | Of the limit | Memory, GB |\n" + "|---" * 7 + "|"
+        )
+        for case in chosen:
+            key = case.workload, str(case.options | {"tasks": None})  # the baseline has no pretext tasks
+            plain = baselines[key] = baselines.get(key) or measure(folder, case.workload, "baseline", case.options)
+            ours = {side: measure(folder, case.workload, side, case.options) for side in case.sides}
+            say(row(case, plain, ours, product.flops / product.seconds))
+            ratios[f"{case.work}: {case.size}"] = {side: plain.seconds / one.seconds for side, one in ours.items()}
+        starts = {"`--help`": "-m mutoscope --help", "`presets`": "-m mutoscope presets"}
+        starts |= {"`fit --help`": "-m mutoscope fit --help", "Python's `import torch`": "-c __import__('torch')"}
+        seconds = (
+            f"{name} {min(run(words.split(), folder)[0] for _ in range(2)):.2f} s" for name, words in starts.items()
+        )
+        say(f"\nThe limit: {product.flops / product.seconds / 1e9:,.0f} GFLOP/s. Start-up: {', '.join(seconds)}.")
+    options.out.mkdir(parents=True, exist_ok=True)
+    (options.out / "speed.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    draw(options.out / "speed.png", ratios)
 
 
 if __name__ == "__main__":

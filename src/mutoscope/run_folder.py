@@ -1,5 +1,6 @@
 """A run's folder: its layout, and the rules that keep one run from overwriting another."""
 
+import json
 import shutil
 from codecs import BOM_UTF8
 from collections.abc import Iterator
@@ -115,6 +116,14 @@ class RunFolder:
 
     def has_begun(self) -> bool:
         return self.exists() and (self.last.exists() or self.previous.exists())
+
+    def is_tested(self) -> bool:
+        """Whether `test.json` is there, and not from before more training."""
+        if not (tested := self.path / "test.json").exists():
+            return False
+        if not self.result.exists():
+            return True
+        return json.loads(tested.read_bytes()).get("steps") == json.loads(self.result.read_bytes())["best"]["step"]
 
     def is_in_use(self) -> bool:
         try:

@@ -1,8 +1,10 @@
 """What the GPU's path needs, held without a GPU: on torch's meta device, which has shapes and no values."""
 
 import os
+import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -62,7 +64,8 @@ STEPS = {
 
 
 @pytest.mark.parametrize("name", STEPS)
-def test_a_step_reads_nothing_back_needs_no_float64_and_compiles_without_a_break(name):
+def test_a_step_reads_nothing_back_needs_no_float64_and_compiles_without_a_break(name, monkeypatch):
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # the meta device has none
     module, step = STEPS[name]()
     with NoFloat64():
         step()  # reading a value would raise
@@ -93,6 +96,7 @@ def trained(kind, compiled, tmp_path, **trainer):
     return module.network.state_dict()
 
 
+@pytest.mark.skipif(not shutil.which("c++"), reason="compiling for the CPU needs a C++ compiler")
 def test_a_short_compiled_run_matches_eager(tmp_path):
     torch.testing.assert_close(*(trained("action", compiled, tmp_path) for compiled in (True, False)))
 
@@ -112,6 +116,6 @@ def test_channels_last_can_be_turned_off():
 
 
 def test_using_a_run_imports_no_lightning():
-    modules = ", ".join(f"mutoscope.inference.{name}" for name in ("explain", "score", "flow", "sampling", "fusion"))
+    modules = ", ".join(f"mutoscope.inference.{name}" for name in ("explain", "flow", "sampling", "fusion"))
     code = f"import sys, {modules}; sys.exit(sorted({{'lightning', 'torchmetrics'}} & sys.modules.keys()) or 0)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -71,6 +71,8 @@ def test_both_frames_of_a_pair_get_one_crop_and_mirror(tmp_path, mirror, directi
     [
         (["x/y/a/1.mp4", "x/y/b/1.mp4", "stray.mp4"], None, [("a", None), ("b", None)]),
         (["Train/a/1.mp4", "test/b/1.mp4"], None, [("a", "train"), ("b", "test")]),
+        (["train/a/1.mp4", "test/b/1.mp4", "unlabelled/x/1.mp4"], None, [("a", "train"), ("b", "test")]),
+        (["a/train/1.mp4", "b/test/1.mp4"], None, [("a", "train"), ("b", "test")]),
         (["car/1.mp4", "train/1.mp4"], None, [("car", None), ("train", None)]),
         (["a/take1/v.mp4", "b/take2/v.mp4"], None, [("a", None), ("b", None)]),
         (["a/ann/1.mp4", "b/ann/1.mp4"], 1, [("a", None), ("b", None)]),
@@ -131,6 +133,7 @@ def test_groups_as_people_write_them(tmp_path, groups):
     [
         ("ben", "no group to a/zoë_1.mp4"),
         ("mp4", "one group"),
+        ("^(.)/", "each class one group"),
         ("*_", "regular expression"),
         (b"ben_2,x\nben_2,y", "both x and y"),
         (b"ben_2,x,y", "Head the one"),

@@ -109,6 +109,36 @@ def test_a_changed_folder_never_moves_a_trained_video_into_the_test(cli, tmp_pat
     assert (result["missing"], result["skipped"], result["partial"]) == (1, 2, True)
 
 
+@pytest.mark.parametrize("command", [FIT, PROBE])
+def test_a_run_knows_its_videos_by_their_content(cli, command, tmp_path):
+    root = class_folders(tmp_path / "videos")
+    cli(*command, "--data.root", root)
+    other = class_folders(tmp_path / "other", seed=50)
+    shutil.copy(root / "red/anna_1.mkv", other / "red/copy.mkv")
+    if command == FIT:
+        cli("test", "-c", "runs/001")
+        before = set(scores_of("runs/001"))
+        for video in root.glob("*/*"):
+            video.rename(video.with_name(f"new-{video.name}"))
+        assert json.loads(cli("test", "-c", "runs/001", "--json").out)["missing"] == 0
+        assert {name.replace("new-", "") for name in scores_of("runs/001")} == before
+    result = json.loads(cli("test", "-c", "runs/001", "--data.root", other, "--json").out)
+    assert result["count"] == 15 + (command == FIT and "red/anna_1.mkv" in before)
+    assert command == FIT or result["accuracy"] == 1
+
+
+def test_nothing_is_stale_after_more_training(cli, refused, videos):
+    cli(*FIT, "--data.root", videos, "--model.one_cycle=false", "--data.validation_share=0")
+    cli("test", "-c", "runs/001")
+    before = json.loads(cli(*PROBE, "--data.root", videos, "--model.init_from=runs/001", "--json").out)
+    assert "Accuracy" in cli("fuse", "runs/001", "runs/002").out
+    cli("fit", "-c", "runs/001", "--trainer.max_steps=9")
+    assert "Test it first" in refused("fuse", "runs/001", "runs/002")
+    after = json.loads(cli("test", "-c", "runs/002", "--json").out)
+    assert after["C"] != before["C"]
+    assert "had been fine-tuned" in after["notes"][-1]
+
+
 def test_the_probe_is_an_svm_on_embeds_features_and_classifies_new_videos(cli, videos, tmp_path):
     result = json.loads(cli(*PROBE, "--data.root", videos, BY_NAME, "--json").out)
     cli("embed", result["run"], videos, "--out", "features.npz")

@@ -10,7 +10,7 @@ import pytest
 from small_features import use_small_features
 
 from mutoscope.cli.main import main
-from mutoscope.reproduce import pace, quick, running
+from mutoscope.reproduce import pace, quick, reproduction, running
 from mutoscope.reproduce.cells import Run
 from mutoscope.reproduce.datasets import find_dataset
 from mutoscope.reproduce.plan import Job
@@ -36,8 +36,8 @@ def commands(monkeypatch):
     ran = Commands()
     use_small_features(monkeypatch)
     monkeypatch.setattr(running, "run_command", run_command)
-    monkeypatch.setattr("mutoscope.reproduce.reproduction.load_i3d", lambda _: None)
-    monkeypatch.setattr("mutoscope.reproduce.reproduction.seconds_left", lambda trials: dict.fromkeys(trials, 60))
+    monkeypatch.setattr(reproduction, "load_i3d", lambda _: None)
+    monkeypatch.setattr(reproduction, "seconds_left", lambda trials: dict.fromkeys(trials, 60))
     monkeypatch.setattr(quick, "VIDEOS_A_CLASS", 3)
     return ran
 
@@ -100,6 +100,9 @@ def test_mistakes_are_named(refused, tmp_path):
     assert "Did you mean svgan-table1?" in refused("reproduce", "svgan-table-1")
     assert "is not a folder" in refused("reproduce", "svgan-table1", "--data", tmp_path / "gone")
     assert "--model.freeze" in refused("reproduce", "geometry-table1", "--quick", "--model.freeze", "true")
+    Path("start.yaml").write_text("model: {init_args: {init_from: runs/flow}}")
+    assert "sets model.init_from" in refused("reproduce", "geometry-table3", "--quick", "-c", "start.yaml")
+    assert "takes --action.data.size" in refused("reproduce", "geometry-table1", "--quick", "--action.data.size=8")
     assert "Use --data and --out" in refused("reproduce", "svgan-table1", "--data.root", tmp_path)
     assert "MUTOSCOPE_I3D_WEIGHTS" in refused("reproduce", "svgan-table5", "--quick")
 

@@ -24,6 +24,7 @@ def main(command: str, arguments: list[str]) -> None:
         """Train and score the cells of the papers' tables. Stopped anywhere, the same command goes on.
 
         -c, --trainer.*, --model.* and --data.* pass through to every run that has them.
+        With a stage before it, as in --action.data.batch_size, an option goes to that stage alone.
 
         Args:
             tables: svgan-table1 to 5, or geometry-table1 to 5.

@@ -9,6 +9,7 @@ import numpy as np
 
 from mutoscope.errors import UserError
 from mutoscope.predictions import NO_GROUPS, SCORES, Predictions
+from mutoscope.run_folder import RunFolder
 
 
 def fuse_runs(runs: Sequence[str | Path], weights: Sequence[float] | None = None) -> tuple[Predictions, dict[str, Any]]:
@@ -43,8 +44,10 @@ def fuse_runs(runs: Sequence[str | Path], weights: Sequence[float] | None = None
 def _read(run: str | Path) -> Predictions:
     path = Path(run).expanduser()
     folder = path.parent if path.is_file() else path
-    if not (folder / SCORES).is_file():
-        raise UserError(f"{run} has no {SCORES}. Test it first: mutoscope test -c {folder / 'config.yaml'}")
+    if not (folder / SCORES).is_file() or (RunFolder(folder).exists() and not RunFolder(folder).is_tested()):
+        raise UserError(
+            f"{run} has no scores of its latest training. Test it first: mutoscope test -c {folder / 'config.yaml'}"
+        )
     return Predictions.read(folder / SCORES)
 
 

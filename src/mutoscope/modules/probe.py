@@ -28,6 +28,9 @@ class SceneProbeModule(Recognition):
         batch_norm: BatchNorm in a random encoder.
         C: The SVM's penalty. By default, 10 over the features' mean squared distance from their mean.
         classes: Their names, for a loader that has no datamodule to give them.
+
+    Attributes:
+        leaves_out: Set it to false to test the SVM that it has, on other videos.
     """
 
     def __init__(
@@ -44,7 +47,7 @@ class SceneProbeModule(Recognition):
         require_at_least(1e-12, C=1 if C is None else C)
         self.save_hyperparameters(ignore="init_from")
         self.start_from(init_from, discriminator, classes, width, stages, batch_norm)
-        self.penalty = C
+        self.penalty, self.leaves_out = C, True
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
@@ -58,6 +61,8 @@ class SceneProbeModule(Recognition):
         return self.network.evidence(samples)
 
     def predict(self, means: Tensor, videos: Predictions, counts: np.ndarray) -> Predictions:
+        if not self.leaves_out:
+            return replace(videos, scores=self.network.scores(means).numpy())
         present, labels = np.unique(videos.labels, return_inverse=True)
         if len(present) < 2:
             raise UserError("Only one class has videos that can be read. An SVM needs two.")

@@ -31,7 +31,7 @@ class Recognition(StepModule):
 
     def start_from(self, init_from: Any, discriminator: Judging, classes: list[str] | None, *shape: Any) -> Encoder:
         """Call it after `save_hyperparameters`."""
-        self.has_seen_labels = False
+        self.has_seen_labels, trained_on = False, None
         if isinstance(init_from, str | Path):
             encoder, trained_on = load_encoder(init_from, discriminator)
             self.has_seen_labels = trained_on.augmentable
@@ -40,7 +40,8 @@ class Recognition(StepModule):
         # A checkpoint holds the recipe in place of a path, so that it outlives what it started from.
         self.hparams["init_from"] = encoder.recipe()
         self._attach_head(encoder, classes or ["", ""])
-        self.classes, self.sample_format = classes, encoder.sample_format
+        self.classes = classes
+        self.sample_format = (trained_on or encoder.sample_format)._replace(per_video=None, augmentable=False)
         self.predictions: Predictions | None = None
         self.faults: dict[str, str] = {}
         return encoder
@@ -111,11 +112,13 @@ class Recognition(StepModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
         checkpoint[SECTION]["sample_format"] = self.sample_format._asdict()
+        checkpoint["has_seen_labels"] = self.has_seen_labels
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
         self.use_classes(checkpoint[SECTION]["network"]["init_args"]["classes"])
         self.sample_format = SampleFormat(**checkpoint[SECTION]["sample_format"])
+        self.has_seen_labels = checkpoint.get("has_seen_labels", False)
 
     def _attach_head(self, encoder: Encoder, classes: list[str]) -> None:
         self.network = self.classifier(encoder, classes).to(self.device)

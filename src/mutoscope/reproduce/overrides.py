@@ -6,6 +6,7 @@ from typing import Any, Self
 from mutoscope.errors import UserError
 
 PASSED = ("-c", "--config", "--trainer.", "--model.", "--data.", "--seed_everything", "--save_every", "--weights")
+FAMILIES = ("--svgan.", "--geometry.", "--action.", "--scene.")
 OURS = ("trainer.default_root_dir", "data.root", "data.films", "data.chairs", "model.init_from")
 CONFIG = "config"
 
@@ -20,12 +21,12 @@ class Overrides:
         """The overrides, and the arguments that are left."""
         pairs, left, words = [], [], iter(arguments)
         for word in words:
-            if not word.startswith(PASSED):
+            if not word.startswith(PASSED + FAMILIES):
                 left.append(word)
                 continue
             option, equals, value = word.partition("=")
             name = CONFIG if option == "-c" else option.lstrip("-").replace(".init_args", "")
-            if name in OURS:
+            if name.endswith(OURS):
                 raise UserError(f"reproduce sets {option} for each cell itself. Use --data and --out.")
             if not (value := value if equals else next(words, "")):
                 raise UserError(f"{option} needs a value.")

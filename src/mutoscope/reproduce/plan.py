@@ -48,7 +48,7 @@ class Job:
         """Those that are still to run."""
         done = json.loads(result.read_bytes())["steps"] if (result := self.folder.result).exists() else 0
         trained = self.run.family == "scene" or done >= max(self.steps, 1)
-        tested = self.run.family == "geometry" or (trained and self.tested.exists())
+        tested = self.run.family == "geometry" or (trained and self.folder.is_tested())
         return ["fit"] * (not trained) + ["test"] * (not tested)
 
     @property
@@ -81,7 +81,7 @@ class Plan:
         """By name, each after the one that it needs."""
         self.datasets: dict[Dataset, Copy | str] = {}
         self.folders_to_make: dict[Path, Callable[[Path], None]] = {}
-        self.unused = {name for name, _ in self.overrides.pairs} - {CONFIG}
+        self.unused = {f"-c {value}" if name == CONFIG else f"--{name}" for name, value in self.overrides.pairs}
         self._of_run: dict[tuple[str, int], Job | None] = {}
         self._parsed: dict[tuple[str, ...], ParsedExperiment] = {}
 
@@ -123,6 +123,11 @@ class Plan:
         data, copies, marks = self._data_of(run)
         arguments = self.arguments(run, data)
         settings, paper = (self._parse(words).chosen() for words in (arguments, ["-c", run.preset, *data]))
+        expected = {**paper, **run.settings}
+        if taken := [key for key in OURS if settings.get(key) != expected.get(key)]:
+            raise UserError(f"A config sets {taken[0]}, which reproduce sets for each cell itself. Remove that line.")
+        if run.family != "scene" and settings.get("trainer.max_steps", 0) < 1:
+            raise UserError("--trainer.max_steps must be at least 1.")
         own = {key: value for key, value in settings.items() if key not in (*HOW_IT_RUNS, *OURS, "seed_everything")}
         steps, papers_steps = (either.get("trainer.max_steps", 0) for either in (settings, paper))
         changed = {key for key in own.keys() | paper.keys() if own.get(key) != paper.get(key)}
@@ -168,11 +173,13 @@ class Plan:
     def _passed(self, run: Run, start: list[str]) -> Iterator[str]:
         """An option goes to the stages that have it, and an overlay to the families that have it."""
         known = flattened(self._parse(start).settings()) if self.overrides.pairs else {}
-        for name, value in self.overrides.pairs:
-            if name == CONFIG:
-                yield from ["-c", value] * (value not in OVERLAYS or f"{run.family}/{value}" in presets())
+        for typed, value in self.overrides.pairs:
+            name = typed.removeprefix(f"{run.family}.")
+            if name == CONFIG and (value not in OVERLAYS or f"{run.family}/{value}" in presets()):
+                self.unused.discard(f"-c {value}")
+                yield from ("-c", value)
             elif any(f"{key}.".startswith(f"{name}.") for key in known):
-                self.unused.discard(name)
+                self.unused.discard(f"--{typed}")
                 yield f"--{name}={value}"
 
     def _parse(self, arguments: list[str]) -> ParsedExperiment:

@@ -27,9 +27,7 @@ class Reproduction:
             jobs_by_seed(plan, cell)
         self.jobs = list(plan.jobs.values())
         if self.jobs and plan.unused:
-            raise UserError(
-                f"No run of {', '.join(tables)} has the option --{min(plan.unused)}. Mend it, or leave it out."
-            )
+            raise UserError(f"No run of {', '.join(tables)} takes {min(plan.unused)}. Mend it, or leave it out.")
 
     def dry_run(self) -> Iterator[str]:
         for table in self.tables.values():

@@ -33,6 +33,10 @@ def accuracy_result(module: Recognition, datamodule: Any, side: str) -> dict[str
     whole = datamodule.report
     whole = replace(whole, videos=whole.videos | {side: result["count"]}, skipped=whole.skipped + faults)
     notes = [NO_GROUPS] * (result["groups"] is None) + report.remarks
+    if module.has_seen_labels:
+        notes.append("The encoder had been fine-tuned before. If that was on these videos, the accuracy is too high.")
+    if unreached := report.videos[side] - result["count"] - len(faults):
+        notes.append(f"Left out, {counted(unreached, 'video')} beyond the Trainer's limit on batches.")
     left_out: dict[str, list] = {
         "unusable": [*report.skipped, *faults],
         "listed and missing": report.missing,
@@ -44,7 +48,7 @@ def accuracy_result(module: Recognition, datamodule: Any, side: str) -> dict[str
     if whole.partial:
         notes.append("This is a partial copy of the dataset, so the figures compare with no published ones.")
     return result | {
-        "skipped": len(report.skipped) + len(faults),
+        "skipped": len(report.skipped) + len(faults) + unreached,
         "missing": len(report.missing),
         "partial": whole.partial,
         "data": whole.summary(),
@@ -64,8 +68,6 @@ def probe(experiment: Experiment, run: RunFolder) -> dict[str, Any] | None:
             return None
         result = accuracy_result(module, experiment.datamodule, "test")
         result |= {"C": module.penalty, "run": str(run.path)}
-        if module.has_seen_labels:
-            result["notes"].append("The encoder was fine-tuned. If that was on these videos, the accuracy is too high.")
         write_scores(run.path, module.predictions)
         run.write_json("test.json", result)
         if experiment.config.wandb:

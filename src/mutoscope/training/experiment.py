@@ -16,9 +16,11 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from mutoscope.errors import UserError, first_cause, require_at_least
 from mutoscope.files import is_table
+from mutoscope.modules import SceneProbeModule
 from mutoscope.parser import Parser
 from mutoscope.pretrained import NAMES
 from mutoscope.run_folder import RunFolder
+from mutoscope.stored import is_trained
 from mutoscope.training.presets import expand_configs, source_of
 from mutoscope.training.processes import require_runnable
 from mutoscope.training.resuming import Resumption, latest_intact
@@ -123,7 +125,10 @@ class Experiment(LightningCLI):
 
     def instantiate_classes(self) -> None:
         config, run = self.config.clone(), self.named_run
-        if config.get("model.init_args.init_from") and run and self.resumed:
+        start = config.get("model.init_args.init_from")
+        # A probe trains nothing, so a second one measures its encoder as that now is.
+        probes_again = issubclass(resolve_name(config.model.class_path), SceneProbeModule) and is_trained(start or "")
+        if start and run and self.resumed and not probes_again:
             # A run that has begun needs only the shape of what it started from, which may be gone by now.
             run.require_same(self.settings(), within="model")
             config["model.init_args.init_from"] = str(self.resumed.path)

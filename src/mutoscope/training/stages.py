@@ -120,8 +120,11 @@ def evaluate(experiment: Experiment, stage: Literal["validate", "test"]) -> dict
     """Score a run's best checkpoint, and leave the result in its folder. Only the first process gets it back."""
     run = experiment.named_run
     if isinstance(experiment.model, SceneProbeModule):
-        with _folder_of(experiment) as folder:
-            return probe(experiment, folder)
+        elsewhere = run is not None and run.has_begun() and "data.root" in run.changes(experiment.settings())
+        experiment.model.leaves_out = not elsewhere
+        if not elsewhere:
+            with _folder_of(experiment) as folder:
+                return probe(experiment, folder)
     if run is None or not run.exists():
         raise UserError(f"Name the run to score, as in: mutoscope {stage} -c runs/001/config.yaml")
     settings = experiment.settings()

@@ -10,14 +10,15 @@ from lightning.pytorch.utilities import rank_zero_only
 from mutoscope.batches import Crop, to_unit
 from mutoscope.console import console
 from mutoscope.data.base import StepDataModule
-from mutoscope.data.caching import Skipped
+from mutoscope.data.caching import Skipped, name_for
 from mutoscope.data.indexes import Record
 from mutoscope.data.labelled.folders import Index, index_class_folders
 from mutoscope.data.labelled.groups import assign_groups
 from mutoscope.data.labelled.loaders import SamplesByStep, VideoLoader
+from mutoscope.data.labelled.memory import Memory, fingerprint
 from mutoscope.data.labelled.report import LabelledReport
 from mutoscope.data.labelled.sampling import samples_of
-from mutoscope.data.labelled.splits import SIDES, keep_split, make_split
+from mutoscope.data.labelled.splits import SIDES, make_split
 from mutoscope.data.labelled.store import SampleStore
 from mutoscope.data.loaders import TrainingLoader
 from mutoscope.data.report import counted, listed
@@ -88,7 +89,7 @@ class LabelledDataModule(StepDataModule):
         self.decoder = Reading(fps, decoder).decoder
         chosen = {"size": size, "gap": gap, "crop": crop, "per_video": samples, "reverse": reverse, "fps": fps}
         self._chosen: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
-        self._remembered: dict[str, Any] = {}
+        self._memory: Memory | None = None
 
     def open(self) -> Index:
         """Find the videos. Called once; a dataset with an index of its own overrides it."""
@@ -105,7 +106,7 @@ class LabelledDataModule(StepDataModule):
     @property
     def classes(self) -> list[str]:
         records = self._index.records + self._index.missing
-        return self._remembered.get("classes") or sorted({record.label for record in records} - {""})
+        return self._memory.classes if self._memory else sorted({record.label for record in records} - {""})
 
     @property
     def report(self) -> LabelledReport:
@@ -122,8 +123,9 @@ class LabelledDataModule(StepDataModule):
             Skipped(r.path, causes[r.path]) for r in index.records if r.path in causes and side_of[r.name] in sides
         ]
         missing = {record.name: record.split if self._store else None for record in index.missing}
-        if side_of.keys() & (remembered := self._remembered.get("sides", {})):
-            missing |= {name: side for name, side in remembered.items() if name not in side_of}
+        if self._memory and self._recalled:
+            present = {*self._recalled.values()}
+            missing |= {name: side for name, side in self._memory.sides.items() if name not in present}
         return LabelledReport(
             index.source,
             self.classes,
@@ -136,19 +138,16 @@ class LabelledDataModule(StepDataModule):
         )
 
     def state_dict(self) -> dict[str, Any]:
-        """A run keeps its split, so that a changed folder never has it tested on what it was trained on."""
-        if self._store is None:
-            return {}
-        groups = {record.group: self._sides[record.name] for record in self._index.records if record.group}
-        return {
-            "classes": self.classes,
-            "sides": self._remembered.get("sides", {}) | self._sides,
-            "groups": groups | self._remembered.get("groups", {}),
-        }
+        """The split. The probe's classifier has learned from every video."""
+        records, sides = self._index.records, self._sides if self._store else dict.fromkeys(self._sides, "train")
+        groups = {record.group: sides[record.name] for record in records if record.group}
+        now = Memory(self.classes, sides, groups, self._fingerprints, self._place)
+        return vars(self._memory.with_later(now) if self._memory else now)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._remembered = state_dict
-        vars(self).pop("_sides", None)
+        self._memory = Memory(**state_dict) if state_dict else None
+        for derived in ("_recalled", "_sides"):
+            vars(self).pop(derived, None)
 
     def prepare_data(self) -> None:
         _ = self._index, self._store
@@ -195,12 +194,24 @@ class LabelledDataModule(StepDataModule):
         return store
 
     @cached_property
+    def _fingerprints(self) -> dict[str, str | None]:
+        return {record.name: fingerprint(record.path) for record in self._index.records if not self._index.official}
+
+    @property
+    def _place(self) -> str:
+        return name_for(self.root and str(self.root.resolve()))
+
+    @cached_property
+    def _recalled(self) -> dict[str, str]:
+        return self._memory.recall(self._index.records, self._fingerprints, self._place) if self._memory else {}
+
+    @cached_property
     def _sides(self) -> dict[str, str]:
         index, share = self._index, self.validation_share
+        if self._memory:
+            return self._memory.sides_of(index.records, self._recalled)
         if self._store is None:
             return {record.name: "test" for record in index.records}
-        if self._remembered:
-            return keep_split(index.records, self._remembered["sides"], self._remembered["groups"])
         share = (0 if index.official else VALIDATION_SHARE) if share is None else share
         return make_split(index.records, 0 if index.official else self.test_share, share, self.split)
 
@@ -208,13 +219,20 @@ class LabelledDataModule(StepDataModule):
         sides_of = defaultdict(set)
         for record in self._index.records:
             sides_of[record.group].add(self._sides[record.name])
-        divided = sum(group is not None and {"train", "test"} <= sides for group, sides in sides_of.items())
+        divided = sum(group is not None and "test" in sides and len(sides) > 1 for group, sides in sides_of.items())
         moved = Counter((record.split, self._sides[record.name]) for record in self._index.records)
-        added = len(self._sides.keys() - self._remembered.get("sides", self._sides))
+        added = len(self._sides) - len(self._recalled) if self._memory else 0
+        seen = (
+            added
+            and self._memory
+            and self._memory.place != self._place
+            and sum(s != "test" for s in self._sides.values())
+        )
         remarks = {
-            f"The given split has {counted(divided, 'group')} both in training and in the test.": divided,
+            f"The given split has {counted(divided, 'group')} both in the test and outside it.": divided,
             "There is no test folder, so val is tested on.": self._store and moved["validation", "test"],
             f"The run began without {added:,} of these videos. Each joins its group, or else the test.": added,
+            f"{seen} videos are not tested on, since the run has learned from them or from their group.": seen,
         }
         return [remark for remark, applies in remarks.items() if applies]
 

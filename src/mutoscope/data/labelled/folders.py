@@ -42,12 +42,13 @@ def index_class_folders(root: Path, level: int | None) -> Index:
     above = {path: path.relative_to(root).parts[:-1] for path in paths}
     shared = len(Path(commonpath([Path(*folders) for folders in above.values() if folders] or [Path()])).parts)
     inner = {path: folders[shared:] for path, folders in above.items()}
-    sides = _sides(inner)
-    inner = {path: folders[1:] if sides else folders for path, folders in inner.items()}
+    sides = _take_sides(inner)
     if level is None:
         _require_one_level(root, inner)
     for path in _without_copies(paths, index.skipped):
-        if label := _folder_at(inner[path], 1) if level is None else _folder_at(above[path], level):
+        if sides and path not in sides:
+            index.skipped.append(Skipped(path, "it is in none of the folders train, val and test"))
+        elif label := _folder_at(inner[path], 1) if level is None else _folder_at(above[path], level):
             name = "/".join([*above[path][shared:], path.name])
             index.records.append(Record(path, label, sides.get(path), name=name))
         else:
@@ -61,12 +62,15 @@ def _folder_at(folders: tuple[str, ...], level: int) -> str | None:
     return folders[level - (level > 0)] if abs(level) <= len(folders) else None
 
 
-def _sides(inner: dict[Path, tuple[str, ...]]) -> dict[Path, str]:
-    """The user's own split, if the outermost folders are called train, test and the like."""
-    tops = {path: folders[0].lower() for path, folders in inner.items() if folders}
-    # With nothing below them, "train" may be a class: the vehicle.
-    if set(tops.values()) <= SIDE_OF_FOLDER.keys() and any(len(folders) > 1 for folders in inner.values()):
-        return {path: SIDE_OF_FOLDER[top] for path, top in tops.items()}
+def _take_sides(inner: dict[Path, tuple[str, ...]]) -> dict[Path, str]:
+    """The user's own split, if one level's folders are called train, test and the like. That level is taken out."""
+    for depth in range(max(map(len, inner.values()))):
+        # With no other folder, "train" may be a class: the vehicle.
+        named = {path: folders[depth].lower() for path, folders in inner.items() if len(folders) > max(depth, 1)}
+        sides = {path: SIDE_OF_FOLDER[name] for path, name in named.items() if name in SIDE_OF_FOLDER}
+        if len(set(sides.values())) > 1:
+            inner |= {path: (f[:depth] + f[depth + 1 :]) * (path in sides) for path, f in inner.items()}
+            return sides
     return {}
 
 

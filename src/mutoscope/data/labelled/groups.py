@@ -13,6 +13,8 @@ from mutoscope.data.labelled.lists import read_text
 from mutoscope.errors import UserError
 from mutoscope.files import is_table
 
+EXAMPLE = "Give a .csv file, a pattern such as '^([a-z]+)_' for anna_1.mp4, or null for no groups."
+
 
 def assign_groups(index: Index, groups: str) -> None:
     """`groups` is a CSV file of videos and their groups, or a pattern to find in each video's name."""
@@ -21,15 +23,30 @@ def assign_groups(index: Index, groups: str) -> None:
         raise UserError(
             f"--data.groups {groups} gives no group to {lacking[0]}"
             + f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
-            + ". Every video needs one, or it might lie on both sides of a split."
+            + f". Every video needs one, or it might lie on both sides of a split. {EXAMPLE}"
         )
     # "Anna" and "anna " are one person.
     index.records = [record._replace(group=_plain(found[record.name])) for record in index.records]
-    distinct = {record.group for record in index.records}
+    _check(index, groups)
+
+
+def _check(index: Index, option: str) -> None:
+    groups_of = defaultdict(set)
+    for record in index.records:
+        groups_of[record.label].add(str(record.group))
+    distinct = sorted(set().union(*groups_of.values()))
+    examples = ", ".join(distinct[:3])
     if len(distinct) < 2:
+        raise UserError(f"--data.groups {option} puts every video in one group, {examples}. Make two or more.")
+    if len(lone := [label for label, groups in groups_of.items() if len(groups) == 1]) == len(groups_of):
         raise UserError(
-            f"--data.groups {groups} puts every video in one group, {distinct.pop()}. It takes two or more."
+            f"--data.groups {option} gives each class one group ({examples}), so none can be set aside. "
+            "A group is a person, an animal or a recording, and not a class."
         )
+    if lone:
+        index.remarks.append(f"All of {', '.join(lone[:3])} lies in one group, and can't be both learned and tested.")
+    if len(distinct) == len(index.records):
+        index.remarks.append(f"Each video is a group of its own ({examples}), which is as good as having no groups.")
 
 
 def _plain(text: str) -> str:
@@ -41,7 +58,7 @@ def _from_pattern(index: Index, pattern: str) -> dict[str, str]:
     try:
         compiled = re.compile(pattern, re.IGNORECASE)
     except re.error as error:
-        raise UserError(f"--data.groups {pattern} is neither a .csv file nor a regular expression: {error}.") from error
+        raise UserError(f"--data.groups {pattern} is not a regular expression: {error}. {EXAMPLE}") from error
     names = {record.name: record.name if "/" in pattern else record.path.name for record in index.records}
     matches = {video: compiled.search(name) for video, name in names.items()}
     return {video: "/".join(match.groups("")) or match[0] for video, match in matches.items() if match}

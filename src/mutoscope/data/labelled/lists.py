@@ -16,6 +16,8 @@ HMDB_SIDES = {"1": "train", "2": "test"}
 def read_text(path: Path) -> str:
     try:
         return path.read_text("utf-8-sig")
+    except FileNotFoundError as error:
+        raise UserError(f"{path} does not exist.") from error
     except UnicodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
 

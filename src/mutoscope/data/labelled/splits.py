@@ -37,11 +37,3 @@ def make_split(records: Sequence[Record], test_share: float, validation_share: f
             training = [record for record in records if sides[record.name] == "train"]
             sides |= dict.fromkeys(hold_out(training, share, number), side)
     return sides
-
-
-def keep_split(records: Sequence[Record], sides: dict[str, str], sides_of_groups: dict[str, str]) -> dict[str, str]:
-    """A run's own split, whatever has happened to the folder. A new video joins its group, or else is tested on."""
-    return {
-        record.name: sides.get(record.name) or record.split or sides_of_groups.get(record.group or "", "test")
-        for record in records
-    }
