@@ -13,9 +13,15 @@ from platformdirs import user_cache_path
 from mutoscope.errors import UserError
 
 
+def expand_home(path: str | Path) -> Path:
+    """`~` is the home folder, but `~draft.mp4` and what was found in a folder called `~` are themselves."""
+    as_named = str(path)[:1] != "~" or (str(path) != "~" and os.path.lexists(path))
+    return Path(path if as_named else os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for "~draft.mp4")
+
+
 def cache_root() -> Path:
     """The folder of everything that can be computed again. `MUTOSCOPE_CACHE` moves it."""
-    return Path(os.environ.get("MUTOSCOPE_CACHE") or user_cache_path("mutoscope")).expanduser()
+    return expand_home(os.environ.get("MUTOSCOPE_CACHE") or user_cache_path("mutoscope"))
 
 
 @contextmanager
@@ -70,7 +76,7 @@ def require_empty(folder: Path) -> None:
 
 def output_suffix(out: str | Path) -> str:
     """The ending of the file that `out` names, in lower case; none if it names a folder."""
-    path = Path(out).expanduser()
+    path = expand_home(out)
     return "" if path.is_dir() or str(out).endswith("/") else path.suffix.lower()
 
 

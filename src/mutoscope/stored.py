@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save
 
 from mutoscope.checkpoints import FORMAT, SECTION, read_checkpoint, section_of
 from mutoscope.errors import UserError
-from mutoscope.files import replacing, require_empty
+from mutoscope.files import expand_home, replacing, require_empty
 from mutoscope.run_folder import RunFolder
 
 WEIGHTS, DESCRIPTION = "network.safetensors", "network.json"
@@ -24,7 +24,7 @@ A GAN also has the recipes of its `discriminators`, and their `discriminator_wei
 
 def _whole(path: str | Path) -> Path:
     """A run's config, or either file of an export, stands for its folder."""
-    path = Path(path).expanduser()
+    path = expand_home(path)
     return path.parent if path.name in (WEIGHTS, DESCRIPTION) or path == RunFolder(path.parent).config else path
 
 
@@ -57,7 +57,7 @@ def _from_checkpoint(path: Path) -> Stored:
 
 
 def write_export(stored: Stored, folder: str | Path) -> Path:
-    folder = Path(folder).expanduser()
+    folder = expand_home(folder)
     require_empty(folder)
     section = {key: value for key, value in stored.items() if not key.endswith("weights")} | {"format": FORMAT}
     # The description comes last, since it is what makes the folder an export.

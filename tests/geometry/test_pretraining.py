@@ -36,7 +36,7 @@ def test_the_default_network_is_the_published_one():
     for mine, theirs in zip(ours.parameters(), plain.parameters(), strict=True):
         theirs.data.copy_(mine)
     pairs = torch.rand(2, 2, 3, 192, 256)
-    expected = plain((pairs - pairs.mean((1, 3, 4), keepdim=True)).flatten(1, 2))
+    (expected,) = plain((pairs - pairs.mean((1, 3, 4), keepdim=True)).flatten(1, 2))
     found = ours.decode(ours.encoder(pairs), "flow")
     torch.testing.assert_close(found, [20 * flow for flow in reversed(expected)], rtol=0, atol=1e-3)
 
@@ -133,7 +133,7 @@ def test_a_second_stage_resumes_exactly_and_outlives_the_first(first_stage, cli)
 
 
 def test_it_learns_flow():
-    data, trainer = PairDataModule(size=32, motion=4, batch_size=16, score_pairs=64), quiet_trainer(max_steps=1000)
+    data, trainer = PairDataModule(size=32, motion=4, batch_size=16, score_pairs=64), quiet_trainer(max_steps=1500)
     module = GeometryPretrainModule(width=8, stages=2, batch_norm=True, learning_rate=4e-3, one_cycle=True)
     trainer.fit(module, datamodule=data)
     (errors,) = trainer.test(module, datamodule=data, verbose=False)

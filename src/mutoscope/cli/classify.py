@@ -1,11 +1,10 @@
 """`mutoscope classify`."""
 
 from json import dumps
-from pathlib import Path
 
 from mutoscope.cli.parsing import as_command
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.files import output_suffix
+from mutoscope.files import expand_home, output_suffix
 from mutoscope.text import printable, write_csv
 
 
@@ -49,7 +48,7 @@ def classify(
             print(printable(f"{path:{width}}  " + ", ".join(f"{name} {scores[name]:.0%}" for name in best)))
     if out is not None:
         cells = [[path, label, *(round(score, 6) for score in scores.values())] for path, label, scores in rows]
-        write_csv(Path(out).expanduser(), [["video", "predicted", *found.classes], *cells])
+        write_csv(expand_home(out), [["video", "predicted", *found.classes], *cells])
 
 
 main = as_command(classify)

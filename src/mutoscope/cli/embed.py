@@ -1,11 +1,10 @@
 """`mutoscope embed`."""
 
-from pathlib import Path
 from typing import Literal
 
 from mutoscope.cli.parsing import as_command
 from mutoscope.errors import UserError
-from mutoscope.files import output_suffix, replacing
+from mutoscope.files import expand_home, output_suffix, replacing
 
 
 def embed(
@@ -32,7 +31,7 @@ def embed(
 
     from mutoscope.inference.videos import embed_videos
 
-    with replacing(Path(out).expanduser()) as partial, partial.open("wb") as file:  # a bad place fails at once
+    with replacing(expand_home(out)) as partial, partial.open("wb") as file:  # a bad place fails at once
         embedded = embed_videos(run, videos, discriminator=discriminator, device=device, trust_code=trust_code)
         np.savez(file, features=embedded.features, paths=embedded.paths, skipped=np.array(list(embedded.skipped), str))
     print(out)

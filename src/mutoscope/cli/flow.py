@@ -1,9 +1,8 @@
 """`mutoscope flow`."""
 
-from pathlib import Path
-
 from mutoscope.cli.parsing import as_command
 from mutoscope.errors import UserError
+from mutoscope.files import expand_home
 
 
 def flow(
@@ -31,8 +30,8 @@ def flow(
     from mutoscope.inference.flow import write_flows
     from mutoscope.inference.trained import load_flownet
 
-    one, other = Path(first).expanduser(), None if second is None else Path(second).expanduser()
-    if Path(out).expanduser().resolve() in {path.resolve() for path in (one, other) if path}:
+    one, other = expand_home(first), None if second is None else expand_home(second)
+    if expand_home(out).resolve() in {path.resolve() for path in (one, other) if path}:
         raise UserError(f"{out} is an input, and would be lost. Give --out another name.")
     keep_freed_memory()
     network = load_flownet(run).to(pick_device(device))

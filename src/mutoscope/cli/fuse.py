@@ -1,9 +1,7 @@
 """`mutoscope fuse`."""
 
-from pathlib import Path
-
 from mutoscope.cli.parsing import as_command
-from mutoscope.files import require_empty, write_json
+from mutoscope.files import expand_home, require_empty, write_json
 
 
 def fuse(*runs: str, weights: list[float] | None = None, out: str | None = None, json: bool = False) -> None:
@@ -21,7 +19,7 @@ def fuse(*runs: str, weights: list[float] | None = None, out: str | None = None,
 
     fused, result = fuse_runs(runs, weights)
     if out is not None:
-        require_empty(folder := Path(out).expanduser())
+        require_empty(folder := expand_home(out))
         write_scores(folder, fused)
         write_json(folder / "test.json", result)
     print_result(result, json)

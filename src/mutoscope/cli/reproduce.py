@@ -1,10 +1,10 @@
 """`mutoscope reproduce`."""
 
 from json import dumps
-from pathlib import Path
 
 from mutoscope.cli.parsing import as_command
 from mutoscope.errors import UserError, require_at_least
+from mutoscope.files import expand_home
 from mutoscope.reproduce.overrides import Overrides
 from mutoscope.reproduce.tables import table_called
 
@@ -37,7 +37,7 @@ def main(command: str, arguments: list[str]) -> None:
         """
         chosen = {name: table_called(name) for name in tables}
         require_at_least(1, seeds=seeds)
-        if data is not None and not (data and Path(data).expanduser().is_dir()):
+        if data is not None and not (data and expand_home(data).is_dir()):
             raise UserError(f"--data {data} is not a folder. Name the one that holds the datasets' folders.")
         from mutoscope.reproduce.figures import figures_of
         from mutoscope.reproduce.plan import Plan
@@ -46,7 +46,7 @@ def main(command: str, arguments: list[str]) -> None:
         from mutoscope.training.quiet import quieten_libraries
 
         quieten_libraries()
-        plan = Plan(Path(data).expanduser() if data else None, Path(out).expanduser(), quick, seeds, overrides)
+        plan = Plan(expand_home(data) if data else None, expand_home(out), quick, seeds, overrides)
         reproduction = Reproduction(chosen, plan)
         failed = {} if dry_run else reproduction.run()
         filled = {name: (table, figures_of(plan, table, failed), quick) for name, table in chosen.items()}

@@ -12,6 +12,7 @@ from mutoscope.checkpoints import RUNNING_NO_CODE
 from mutoscope.data.caching import usable_cores
 from mutoscope.devices import is_on
 from mutoscope.errors import UserError, require_at_least
+from mutoscope.files import expand_home
 
 MOST_WORKERS = 8
 
@@ -19,7 +20,7 @@ MOST_WORKERS = 8
 def optional_folder(name: str, path: str | Path | None) -> Path | None:
     if path == "":
         raise UserError(f"{name} is empty. Name a folder, or leave it out.")
-    return None if path is None else Path(path).expanduser()
+    return None if path is None else expand_home(path)
 
 
 @cache

@@ -15,7 +15,7 @@ from mutoscope.data.labelled.loaders import VideoLoader
 from mutoscope.data.labelled.sampling import fitted, samples_of, square, whole_frames
 from mutoscope.devices import pick_device, true_float32
 from mutoscope.errors import UserError
-from mutoscope.files import output_suffix, require_empty
+from mutoscope.files import expand_home, output_suffix, require_empty
 from mutoscope.inference.videos import Videos, mean_over_samples, named_videos
 from mutoscope.media import UnreadableVideo, write_video
 from mutoscope.media.containers import frame_rate
@@ -59,7 +59,7 @@ def explain_videos(
 
 
 def _targets(paths: list[Path], out: str) -> dict[Path, Path]:
-    target, suffix = Path(out).expanduser(), output_suffix(out)
+    target, suffix = expand_home(out), output_suffix(out)
     if not suffix:
         require_empty(target)
         inside = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)

@@ -12,7 +12,7 @@ from mutoscope.batches import Task, to_unit
 from mutoscope.console import track
 from mutoscope.devices import true_float32
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.files import output_suffix, require_empty
+from mutoscope.files import expand_home, output_suffix, require_empty
 from mutoscope.media import write_video
 from mutoscope.media.containers import frame_rate
 from mutoscope.media.flow_files import write_flow
@@ -58,7 +58,7 @@ def write_flows(
     network: FlowNetS, one: Path, other: Path | None, task: Task, out: str, scale: float | None = None
 ) -> Path:
     """The suffix of `out` decides: a `.flo` file or a picture for one pair, and a video or a folder for many."""
-    path, flows = Path(out).expanduser(), (predict(network, views, task) for views in _views(one, other, task))
+    path, flows = expand_home(out), (predict(network, views, task) for views in _views(one, other, task))
     require_at_least(1e-3, scale=1 if scale is None else scale)
     suffix = output_suffix(out)
     if suffix not in {"", ".flo", *IMAGE_SUFFIXES, *ENCODINGS}:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mutoscope.errors import UserError
+from mutoscope.files import expand_home
 from mutoscope.predictions import NO_GROUPS, SCORES, Predictions
 from mutoscope.run_folder import RunFolder
 
@@ -42,7 +43,7 @@ def fuse_runs(runs: Sequence[str | Path], weights: Sequence[float] | None = None
 
 
 def _read(run: str | Path) -> Predictions:
-    path = Path(run).expanduser()
+    path = expand_home(run)
     folder = path.parent if path.is_file() else path
     if not (folder / SCORES).is_file() or (RunFolder(folder).exists() and not RunFolder(folder).is_tested()):
         raise UserError(

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from mutoscope.console import track
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.files import output_suffix, require_empty
+from mutoscope.files import expand_home, output_suffix, require_empty
 from mutoscope.media import write_video
 from mutoscope.nets.generator import Latents, VideoGenerator, seeded_latents, stream
 from mutoscope.transforms.draws import each
@@ -70,7 +70,7 @@ class Sampling:
 
     def write(self, out: str | Path, fps: float | None = None) -> Path:
         """A grid if `out` names a video file, and otherwise a folder of lossless clips."""
-        path, fps = Path(out).expanduser(), FPS if fps is None else fps
+        path, fps = expand_home(out), FPS if fps is None else fps
         if output_suffix(out):
             write_video(path, track(self._pages(), "Sampling", self.frames * math.ceil(self.count / PAGE_SIDE**2)), fps)
             return path

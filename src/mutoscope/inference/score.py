@@ -9,12 +9,12 @@ from torch import nn
 from mutoscope.batches import ClipFormat, Crop, as_strides
 from mutoscope.devices import pick_device
 from mutoscope.errors import UserError, require_at_least
+from mutoscope.files import expand_home
 from mutoscope.inference.protocols import PROTOCOLS, ProtocolName, ScoreProtocol
 from mutoscope.inference.score_draw import Cut, Draw, draw_clips, shuffled
 from mutoscope.inference.score_features import Size, folder_side, generated_side
 from mutoscope.inference.trained import load_generator
 from mutoscope.media import Reading, find_videos
-from mutoscope.media.finding import expand_home
 from mutoscope.metrics.features import FeatureNetwork
 from mutoscope.metrics.i3d_weights import Weights, feature_network
 from mutoscope.metrics.result import STANDARD_CLIPS, Result, score_result

@@ -1,6 +1,5 @@
 """The videos that a user names, through a trained encoder or classifier."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from mutoscope.data.labelled.loaders import VideoLoader
 from mutoscope.data.labelled.sampling import samples_of
 from mutoscope.devices import keep_freed_memory, pick_device
 from mutoscope.errors import UserError
+from mutoscope.files import expand_home
 from mutoscope.media import find_videos
 from mutoscope.pretrained import Judging, load_encoder, restore_classifier
 from mutoscope.samples import SampleFormat, Tally
@@ -51,7 +51,7 @@ def named_videos(videos: Videos) -> list[Path]:
     """Videos, folders of them, and .txt files with one a line. One that isn't there stays, to be named later."""
     paths: list[Path] = []
     for name in [videos] if isinstance(videos, str | Path) else videos:
-        for path in _listed(Path(os.path.expanduser(name))):  # noqa: PTH111 (pathlib's raises for "~draft.mp4")
+        for path in _listed(expand_home(name)):
             paths += find_videos(path) if path.is_dir() else [path]
     if not paths:
         raise UserError(f"There are no videos in {videos if isinstance(videos, str | Path) else videos[0]}.")
@@ -62,8 +62,8 @@ def _listed(path: Path) -> list[Path]:
     if path.suffix.lower() != ".txt":
         return [path]
     # Windows' "Copy as path" adds quotes.
-    lines = (os.path.expanduser(line.strip().strip('"')) for line in read_text(path).splitlines())  # noqa: PTH111
-    return [beside if (beside := path.parent / line).exists() else Path(line) for line in lines if line]
+    lines = (line.strip().strip('"') for line in read_text(path).splitlines())
+    return [beside if (beside := path.parent / line).exists() else expand_home(line) for line in lines if line]
 
 
 def mean_over_samples(

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from natsort import natsort_keygen
 
 from mutoscope.errors import UserError
+from mutoscope.files import expand_home
 from mutoscope.media.images import IMAGE_SUFFIXES, holds_video, is_image
 from mutoscope.media.unreadable import UnreadableVideo
 
@@ -34,12 +35,6 @@ class Listing(NamedTuple):
     folders: list[Path]
     files: list[Path]
     denied: bool = False
-
-
-def expand_home(path: str | Path) -> Path:
-    """`~` is the home folder, but `~draft.mp4` and what was found in a folder called `~` are themselves."""
-    as_named = str(path)[:1] != "~" or (str(path) != "~" and os.path.lexists(path))
-    return Path(path if as_named else os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for "~draft.mp4")
 
 
 def walk(root: Path) -> Iterator[Listing]:

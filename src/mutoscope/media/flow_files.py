@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mutoscope.errors import UserError
-from mutoscope.files import replacing
-from mutoscope.media.finding import expand_home
+from mutoscope.files import expand_home, replacing
 from mutoscope.media.unreadable import MAX_PIXELS, MAX_SIDE
 
 MAGIC, HEADER = b"PIEH", struct.Struct("<4sii")

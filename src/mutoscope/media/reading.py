@@ -8,10 +8,11 @@ from typing import Literal, get_args
 import numpy as np
 
 from mutoscope.errors import UserError
+from mutoscope.files import expand_home
 from mutoscope.media.containers import read_header
 from mutoscope.media.decoding import frames_of_file
 from mutoscope.media.decord_reader import frames_by_decord
-from mutoscope.media.finding import expand_home, source_files
+from mutoscope.media.finding import source_files
 from mutoscope.media.images import count_frames, frames_of_files, frames_of_image, is_image
 from mutoscope.media.timing import Timeline
 from mutoscope.media.unreadable import reading_from

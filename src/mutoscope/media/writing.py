@@ -11,7 +11,7 @@ from av.filter import Graph
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, Interpolation, VideoReformatter
 
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.files import replacing
+from mutoscope.files import expand_home, replacing
 
 Frames = Iterator[np.ndarray]
 
@@ -79,7 +79,7 @@ def write_video(path: str | Path, frames: Iterable[np.ndarray], fps: float) -> N
         frames: uint8 RGB `(H, W, 3)`, all of one size.
         fps: Frames a second.
     """
-    path = Path(path).expanduser()
+    path = expand_home(path)
     encoding = ENCODINGS.get(path.suffix.lower())
     if encoding is None:
         raise UserError(f"Can't write {path}: its name must end in one of {', '.join(ENCODINGS)}.")

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from mutoscope.errors import UserError
-from mutoscope.files import cache_root
+from mutoscope.files import cache_root, expand_home
 from mutoscope.hub import download
 from mutoscope.metrics.features import I3D_NAME, FeatureNetwork
 from mutoscope.nets.i3d import I3D, MIN_FRAMES
@@ -27,7 +27,7 @@ Weights = str | Path | None
 def load_i3d(weights: Weights = None) -> FeatureNetwork:
     """FVD's network, from the file `weights`, or else the one in `MUTOSCOPE_I3D_WEIGHTS`, or else the model hub."""
     named = weights or os.environ.get(VARIABLE)
-    path = Path(named).expanduser() if named else download(REPOSITORY, FILENAME, "I3D's weights", REMEDY)
+    path = expand_home(named) if named else download(REPOSITORY, FILENAME, "I3D's weights", REMEDY)
     if not path.is_file():
         source = "" if weights else f", which {VARIABLE} names"
         raise UserError(f"There is no file of I3D weights at {path}{source}. {REMEDY}")

@@ -4,7 +4,6 @@ import inspect
 import shlex
 from contextlib import AbstractContextManager
 from functools import cached_property
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, get_args
 
@@ -15,7 +14,7 @@ from lightning import Callback, LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from mutoscope.errors import UserError, first_cause, require_at_least
-from mutoscope.files import is_table
+from mutoscope.files import expand_home, is_table
 from mutoscope.modules import SceneProbeModule
 from mutoscope.parser import Parser
 from mutoscope.pretrained import NAMES
@@ -142,7 +141,7 @@ class Experiment(LightningCLI):
     @property
     def named_run(self) -> RunFolder | None:
         folder = self.config.trainer.default_root_dir
-        return None if folder is None else RunFolder(Path(folder).expanduser())
+        return None if folder is None else RunFolder(expand_home(folder))
 
     @cached_property
     def resumed(self) -> Resumption | None:
@@ -160,7 +159,7 @@ class Experiment(LightningCLI):
         del settings["json"], settings["trust_code"], settings["trainer"]["default_root_dir"]
         for section in (settings, settings["model"].get("init_args", {}), settings["data"].get("init_args", {})):
             paths = [key for key, value in section.items() if _is_path(key, value)]
-            section |= {key: str(Path(section[key]).expanduser().resolve()) for key in paths}
+            section |= {key: str(expand_home(section[key]).resolve()) for key in paths}
         return settings
 
     def make_trainer(self, callbacks: list[Callback], **overrides: Any) -> Trainer:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mutoscope.errors import UserError
+from mutoscope.files import expand_home
 from mutoscope.run_folder import RunFolder
 from mutoscope.training.config_file import read_config
 
@@ -61,7 +62,7 @@ def source_of(complaint: str, files: list[Path], arguments: list[str]) -> Path |
 
 def _locate(name: str, beside: Path, earlier: list[Path]) -> Path:
     """The file that a preset's name, an overlay's or a path means, after the `earlier` files."""
-    known, path = presets(), beside / Path(name).expanduser()
+    known, path = presets(), beside / expand_home(name)
     if name in known:
         return known[name]
     if path.is_file():

@@ -20,7 +20,7 @@ from mutoscope.data.films.report import FilmsReport, by_cause
 from mutoscope.data.films.sampling import Settings
 from mutoscope.data.report import listed
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.media.finding import expand_home
+from mutoscope.files import expand_home
 
 SECONDS_APART = 10.0
 WHAT_FILMS_ARE = (

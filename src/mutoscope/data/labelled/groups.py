@@ -11,14 +11,14 @@ from mutoscope.data.indexes import Record
 from mutoscope.data.labelled.folders import Index
 from mutoscope.data.labelled.lists import read_text
 from mutoscope.errors import UserError
-from mutoscope.files import is_table
+from mutoscope.files import expand_home, is_table
 
 EXAMPLE = "Give a .csv file, a pattern such as '^([a-z]+)_' for anna_1.mp4, or null for no groups."
 
 
 def assign_groups(index: Index, groups: str) -> None:
     """`groups` is a CSV file of videos and their groups, or a pattern to find in each video's name."""
-    found = _from_table(index, Path(groups).expanduser()) if is_table(groups) else _from_pattern(index, groups)
+    found = _from_table(index, expand_home(groups)) if is_table(groups) else _from_pattern(index, groups)
     if lacking := [record.name for record in index.records if not found.get(record.name)]:
         raise UserError(
             f"--data.groups {groups} gives no group to {lacking[0]}"
