@@ -46,9 +46,9 @@ def make_inputs(_side: str) -> Timing:
     def write(path: Path, frames, codec: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(path, "w") as container:
-            stream = container.add_stream(codec, 25, {"preset": "veryfast"}, bit_rate=1_000_000)
+            stream = container.add_stream(codec, 25, bit_rate=1_000_000)
+            stream.codec_context.height, stream.codec_context.width, _ = frames[0].shape
             for frame in frames:
-                stream.height, stream.width = frame.shape[:2]
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame))))
             container.mux(stream.encode(None))
 
@@ -58,13 +58,13 @@ def make_inputs(_side: str) -> Timing:
 
     for video in range(VIDEOS):
         sheet = texture(video)
-        write(Path(f"videos/{video % 4}/{video}.avi"), (sheet[:240, t : t + 320] for t in range(FRAMES)), "mpeg4")
+        write(Path(f"videos/{video % 4}/{video}.avi"), [sheet[:240, t : t + 320] for t in range(FRAMES)], "mpeg4")
         if video < 4:
             shutil.copytree(f"videos/{video}", f"few/{video}")
     for film in range(2):
         left = texture(film)
         right = np.stack([np.roll(row, -(y // 24), 0) for y, row in enumerate(left)])
-        views = (np.hstack([eye[:360, 2 * t : 2 * t + 640] for eye in (left, right)]) for t in range(300))
+        views = [np.hstack([eye[:360, 2 * t : 2 * t + 640] for eye in (left, right)]) for t in range(200)]
         write(Path(f"films/{film}.mp4"), views, "libx264")
     for time in range(2):
         Image.fromarray(sheet[:436, 3 * time : 1024 + 3 * time]).save(f"{time}.png")
