@@ -271,13 +271,15 @@ def flow(side: str, source: str, width: int = 64, stages: int = 5) -> Timing:
         net = baseline.FlowNetS(width, stages).to(DEVICE)
         net.load_state_dict(torch.load("plain.pt"))
         pictures = (torch.tensor(np.asarray(Image.open(name))).movedim(-1, 0) for name in source.split())
-        for pair in pairwise(pictures if " " in source else _decoded(Path(source))):
+        shutil.rmtree("flows", ignore_errors=True)
+        Path("flows").mkdir()
+        for number, pair in enumerate(pairwise(pictures if " " in source else _decoded(Path(source)))):
             rows, columns = pair[0].shape[1:]
             padded = F.pad(
                 torch.cat(pair)[None].to(DEVICE) / 255, (0, -columns % (2 << stages), 0, -rows % (2 << stages))
             )
             found = F.interpolate(net(padded)[0][-1], scale_factor=4, mode="bilinear")[0, :, :rows, :columns]
-            found.movedim(0, -1).contiguous().cpu().numpy().tofile("plain.flo")
+            found.movedim(0, -1).contiguous().cpu().numpy().tofile(f"flows/{number}.flo")
 
     if side == "baseline":
         torch.save(baseline.FlowNetS(width, stages).state_dict(), "plain.pt")

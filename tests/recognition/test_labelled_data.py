@@ -43,6 +43,12 @@ def test_samples_take_the_frames_that_the_format_says(tmp_path):
         times(video, frames=2, gap=11, per_video=2)
 
 
+@pytest.mark.parametrize("declared", [0, 5, 12, 400])
+def test_a_wrong_declared_length_changes_no_sample(tmp_path, monkeypatch, declared):
+    monkeypatch.setattr("mutoscope.data.labelled.sampling.declared_frames", lambda *_: declared)
+    assert times(encode(tmp_path / "a.mkv", numbered_frames(11)), frames=1, per_video=3) == [[0], [5], [10]]
+
+
 def test_the_cache_holds_what_decoding_gives_and_mends_a_short_entry(tmp_path):
     video = encode(tmp_path / "a.mkv", numbered_frames(9, 240, 400))
     sample_format = SampleFormat(224, 2, per_video=4, augmentable=True)

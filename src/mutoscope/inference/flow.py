@@ -1,7 +1,7 @@
-"""Flow or disparity for users' own images and videos, a pair at a time."""
+"""Flow or disparity for users' own images and videos."""
 
 from collections.abc import Iterator
-from itertools import chain, pairwise, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ from mutoscope.viz.flow import in_colour, typical_length
 Views = tuple[np.ndarray, np.ndarray]
 # A video's colours can't wait for its longest vector. They are full at this share of the frame's width.
 VIDEO_SCALE = 0.02
+PIXELS_AT_ONCE = 2**19
 
 
 def _views(first: Path, second: Path | None, task: Task) -> Iterator[Views]:
@@ -42,11 +43,14 @@ def _views(first: Path, second: Path | None, task: Task) -> Iterator[Views]:
         yield one, other
 
 
-@torch.no_grad()
-def predict(network: FlowNetS, views: Views, task: Task) -> Tensor:
-    images = torch.from_numpy(np.stack(views)).to(next(network.parameters()).device)
-    with true_float32(images.device):
-        return network(to_unit(images.movedim(-1, 1)[None]), task)[0].cpu()
+def predict(network: FlowNetS, pairs: Iterator[Views], task: Task) -> Iterator[Tensor]:
+    """Each pair's flow. Small pairs go through the network together."""
+    for first in pairs:
+        together = [first, *islice(pairs, PIXELS_AT_ONCE // first[0][..., 0].size)]
+        images = torch.from_numpy(np.array(together)).to(next(network.parameters()).device)
+        with torch.no_grad(), true_float32(images.device):
+            flows = network(to_unit(images.movedim(-1, 2)), task).cpu()
+        yield from flows
 
 
 def _as_stored(flow: Tensor, task: Task) -> np.ndarray:
@@ -58,7 +62,7 @@ def write_flows(
     network: FlowNetS, one: Path, other: Path | None, task: Task, out: str, scale: float | None = None
 ) -> Path:
     """The suffix of `out` decides: a `.flo` file or a picture for one pair, and a video or a folder for many."""
-    path, flows = expand_home(out), (predict(network, views, task) for views in _views(one, other, task))
+    path, flows = expand_home(out), predict(network, _views(one, other, task), task)
     require_at_least(1e-3, scale=1 if scale is None else scale)
     suffix = output_suffix(out)
     if suffix not in {"", ".flo", *IMAGE_SUFFIXES, *ENCODINGS}:

@@ -1,9 +1,10 @@
 """Writing generated clips, a few at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import tee
+from itertools import repeat
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor
 
 from mutoscope.console import track
+from mutoscope.data.caching import usable_cores
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home, output_suffix, require_empty
 from mutoscope.media import write_video
@@ -75,8 +77,11 @@ class Sampling:
             write_video(path, track(self._pages(), "Sampling", self.frames * math.ceil(self.count / PAGE_SIDE**2)), fps)
             return path
         require_empty(path)
-        for number, frames in enumerate(track(self._clips(), "Sampling", self.count)):
-            write_video(path / f"{number:0{max(len(str(self.count - 1)), 5)}}.mkv", frames, fps)
+        digits = max(len(str(self.count - 1)), 5)
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            for ids in track(self._passes(range(self.count)), "Sampling"):
+                files = [path / f"{number:0{digits}}.mkv" for number in ids]
+                list(pool.map(write_video, files, self._clips(ids), repeat(fps)))
         return path
 
     def _passes(self, ids: range) -> list[range]:
@@ -87,11 +92,10 @@ class Sampling:
         for piece in stream(self.generator, self.latents(ids), self.frames):
             yield from as_frames(piece).swapaxes(0, 1)
 
-    def _clips(self) -> Iterator[Iterator[np.ndarray]]:
-        for ids in self._passes(range(self.count)):
-            # `tee` holds one pass's frames. A clip too long for that has a pass to itself, and nothing is held.
-            for place, moments in enumerate(tee(self._moments(ids), len(ids))):
-                yield (moment[place] for moment in moments)
+    def _clips(self, ids: range) -> Iterable[Iterable[np.ndarray]]:
+        """A long clip has a pass to itself, and is never held whole."""
+        moments = self._moments(ids)
+        return [(frame for (frame,) in moments)] if len(ids) == 1 else np.stack(list(moments), 1)
 
     def _pages(self) -> Iterator[np.ndarray]:
         rows = min(math.ceil(self.count / self.columns), PAGE_SIDE)

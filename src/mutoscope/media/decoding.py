@@ -1,6 +1,6 @@
 """Video files, decoded front to back: seeking and declared frame counts are both wrong for common files."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,6 +21,7 @@ UNSPECIFIED_COLOURSPACE = 2
 HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)  # PQ, HLG
 # Pixel aspects by which a 3D film describes one eye's view. Muxers disagree on them, so they are only a hint.
 PACKING_ASPECTS = (2.0, 0.5)
+NO_PIXELS = np.empty((0, 0, 3), np.uint8)
 
 
 def frames_of_file(
@@ -30,8 +31,12 @@ def frames_of_file(
     packed: bool = False,
     fps: float | None = None,
     timeline: Timeline | None = None,
+    wanted: Container[int] | None = None,
 ) -> Iterator[np.ndarray]:
-    """Every `step`th frame at `fps` as a player would show it, at the size of the first. `packed` is `Display`'s."""
+    """Every `step`th frame at `fps` as a player would show it, at the size of the first.
+
+    `packed` is as for `Display`, and `wanted` as for `iter_frames`.
+    """
     count = 0
     with open_stream(path) as stream:
         display = None
@@ -41,7 +46,7 @@ def frames_of_file(
                     display = Display(frame, stream, packed)
                     require_within_limit(path, display.width, display.height)
                 if count % step == 0:
-                    yield display(frame)
+                    yield display(frame) if wanted is None or count in wanted else NO_PIXELS
                 count += 1
         except av.FFmpegError as error:
             raise _unreadable(path, error, count) from error

@@ -38,5 +38,5 @@ def read_flow(path: str | Path) -> np.ndarray:
 def write_flow(path: str | Path, flow: np.ndarray) -> None:
     height, width, _ = flow.shape
     with replacing(expand_home(path)) as partial:
-        vectors = np.nan_to_num(flow, nan=10 * UNKNOWN_ABOVE).astype("<f4")
+        vectors = np.fmin(flow, 10 * UNKNOWN_ABOVE, order="C").astype("<f4", copy=False)  # NaN becomes that mark
         partial.write_bytes(HEADER.pack(MAGIC, width, height) + vectors.tobytes())

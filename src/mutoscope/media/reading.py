@@ -1,6 +1,6 @@
 """One way to read a video, however it is kept."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -52,7 +52,11 @@ EVERY_FRAME = Reading()
 
 
 def iter_frames(
-    path: str | Path, threads: int = 0, reading: Reading = EVERY_FRAME, timeline: Timeline | None = None
+    path: str | Path,
+    threads: int = 0,
+    reading: Reading = EVERY_FRAME,
+    timeline: Timeline | None = None,
+    wanted: Container[int] | None = None,
 ) -> Iterator[np.ndarray]:
     """Yield a video's frames one at a time, upright, as uint8 RGB `(H, W, 3)`. They may be read-only views.
 
@@ -61,6 +65,7 @@ def iter_frames(
         threads: How many threads decode a video file; 0 is one a core.
         reading: The frame rate and the decoder.
         timeline: A new one, from which the video's own frame rate can be had afterwards.
+        wanted: The numbers of the frames that will be looked at. The others may come empty, which is quicker.
 
     Raises:
         UnreadableVideo: At the first fault, which may come after some frames.
@@ -75,7 +80,7 @@ def iter_frames(
         elif reading.decoder == "decord":
             yield from frames_by_decord(path, threads, reading.fps, timeline)
         else:
-            yield from frames_of_file(path, threads, fps=reading.fps, timeline=timeline)
+            yield from frames_of_file(path, threads, fps=reading.fps, timeline=timeline, wanted=wanted)
 
 
 def declared_frames(path: Path, fps: float | None = None) -> float:

@@ -31,13 +31,14 @@ class SamplesByStep(Dataset[LabelledBatch]):
 
     def __getitem__(self, step: int) -> LabelledBatch:
         random = np.random.default_rng(derive_seed(self.seed, "samples", self.rank, step))
-        samples, labels = [], []
+        samples, labels, backwards = [], [], np.arange(self.store.format.size)[::-1]
         for _ in range(self.batch_size):
             path, label = self.videos[random.integers(len(self.videos))]
             frames = self.store.read(path, int(random.integers(self.store.count)))
             down, across, heads = random.random(3)
-            order = -1 if self.mirror and heads < 0.5 else 1
-            samples.append([square(frame, self.store.format.size, down, across)[:, ::order] for frame in frames])
+            crops = [square(frame, self.store.format.size, down, across) for frame in frames]
+            # `take` moves whole pixels, where copying a reversed view would move single bytes.
+            samples.append([crop.take(backwards, 1) for crop in crops] if self.mirror and heads < 0.5 else crops)
             labels.append(label)
         return LabelledBatch(as_batch(samples, self.store.format), torch.tensor(labels))
 

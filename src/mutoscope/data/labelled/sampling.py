@@ -1,7 +1,7 @@
 """Cutting a video into samples as it is decoded, in memory that doesn't grow with its length."""
 
 import io
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -15,6 +15,7 @@ from torch import Tensor
 
 from mutoscope.data.faces import find_face
 from mutoscope.media import Decoder, Reading, UnreadableVideo, fit_frame, iter_frames
+from mutoscope.media.reading import declared_frames
 from mutoscope.samples import SampleFormat, VideoPart
 
 T = TypeVar("T")
@@ -27,14 +28,16 @@ JPEG_QUALITY = 90
 MOST_SAMPLES_AT_ONCE, MOST_PIXELS_AT_ONCE = 128, 13 * 2 * 224**2
 
 
-def whole_frames(path: Path, sample_format: SampleFormat, decoder: Decoder = "pyav") -> Iterator[np.ndarray]:
+def whole_frames(
+    path: Path, sample_format: SampleFormat, decoder: Decoder = "pyav", wanted: set[int] | None = None
+) -> Iterator[np.ndarray]:
     """The frames at their own size: only the face, if that is the crop."""
     read = partial(iter_frames, path, 1, Reading(sample_format.fps, decoder))
     if sample_format.crop != "face":
-        return read()
+        return read(wanted=wanted)
     if (face := find_face(read())) is None:
         raise UnreadableVideo(path, "no face was found in it")
-    return (frame[face] for frame in read())
+    return (frame[face] for frame in read(wanted=wanted))
 
 
 def fitted(frame: np.ndarray, sample_format: SampleFormat) -> np.ndarray:
@@ -76,19 +79,26 @@ def samples_of(path: Path, sample_format: SampleFormat, decoder: Decoder = "pyav
 def _cut(
     path: Path, sample_format: SampleFormat, decoder: Decoder, prepare: Callable[[np.ndarray], T]
 ) -> Iterator[list[T]]:
-    span, gap, starts, wanted = sample_format.span, sample_format.gap, None, None
-    if sample_format.per_video is not None:  # declared lengths are often wrong, so frames are counted by decoding
-        last = sum(1 for _ in iter_frames(path, 1, Reading(sample_format.fps, decoder))) - span
-        starts = Counter(np.linspace(0, last, sample_format.per_video).round().astype(int).tolist())
-        wanted = {start + offset for start in starts for offset in range(0, span, gap)}
-    recent: deque = deque(maxlen=span)
-    for now, frame in enumerate(whole_frames(path, sample_format, decoder)):
-        recent.append(prepare(frame) if wanted is None or now in wanted else None)
-        if (start := now - span + 1) >= 0:
-            repeats = start % sample_format.hop == 0 if starts is None else starts[start]
-            yield from [list(recent)[::gap]] * repeats
-    if len(recent) < span:
-        raise UnreadableVideo(path, f"it has {len(recent)} of the {span} frames that a sample needs")
+    span, gap = sample_format.span, sample_format.gap
+    if sample_format.per_video is None:
+        recent: deque[T] = deque(maxlen=span)
+        for length, frame in enumerate(whole_frames(path, sample_format, decoder), 1):
+            recent.append(prepare(frame))
+            if length >= span and (length - span) % sample_format.hop == 0:
+                yield list(recent)[::gap]
+    else:
+        # A declared length is often wrong. Decoding shows that, and the video is then read again.
+        length, assumed = round(declared_frames(path, sample_format.fps)), None
+        while assumed != length:
+            assumed, kept = length, {}
+            starts = np.linspace(0, length - span, sample_format.per_video).round().astype(int).tolist()
+            wanted = {start + offset for start in starts for offset in range(0, span, gap)}
+            for length, frame in enumerate(whole_frames(path, sample_format, decoder, wanted), 1):
+                if length - 1 in wanted:
+                    kept[length - 1] = prepare(frame)
+        yield from ([kept[at] for at in range(start, start + span, gap)] for start in starts if length >= span)
+    if length < span:
+        raise UnreadableVideo(path, f"it has {length} of the {span} frames that a sample needs")
 
 
 def as_batch(samples: Iterable[Sample], sample_format: SampleFormat) -> Tensor:

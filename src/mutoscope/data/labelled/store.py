@@ -19,6 +19,8 @@ from mutoscope.samples import SampleFormat
 FORMAT_VERSION = 1
 OFFSET = np.dtype("<i8")
 BYTES_A_PIXEL = 0.5
+# Below this, samples are kept once decoded: for a small network, decoding JPEGs is half of a step.
+MOST_PIXELS_KEPT = 2**25
 
 
 class SampleStore:
@@ -37,8 +39,14 @@ class SampleStore:
         outcomes = dict(zip(paths, look_up_or_make(paths, self._place, self._look_up, self._make_all), strict=True))
         self.entries = {path: entry for path, entry in outcomes.items() if isinstance(entry, Path)}
         self.unreadable = {path: entry.cause for path, entry in outcomes.items() if isinstance(entry, Skipped)}
+        self._kept: dict[tuple[Path, int], Sample] = {}
+        self._keeps = len(paths) * self.count * sample_format.frames * sample_format.size**2 <= MOST_PIXELS_KEPT
 
     def read(self, path: Path, number: int) -> Sample:
+        sample = self._kept.get((path, number)) or self._decode(path, number)
+        return self._kept.setdefault((path, number), sample) if self._keeps else sample
+
+    def _decode(self, path: Path, number: int) -> Sample:
         frames = self.format.frames
         with open_entry(self.entries[path]) as file:
             offsets = np.frombuffer(file.read(self.table_bytes), OFFSET)[number * frames :][: frames + 1]
