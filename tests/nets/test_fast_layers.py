@@ -101,3 +101,17 @@ def test_spectral_norm_divides_by_the_largest_singular_value(kind, outputs_axis)
     raw = conv.parametrizations.weight.original
     largest = torch.linalg.matrix_norm(raw.movedim(outputs_axis, 0).flatten(1), 2)
     assert_equivalent(conv.weight, raw / largest, [raw], share=1e-6)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("at_once", [1, 10**9])
+def test_winograd_in_parts_equals_plain_to_the_second_derivative(transposed, at_once, monkeypatch):
+    monkeypatch.setattr("mutoscope.nets.tiled_products.NUMBERS_AT_ONCE", at_once)
+    x = torch.randn(5, *((3, 6, 6) if transposed else (2, 12, 12)), dtype=torch.float64, requires_grad=True)
+    weight = torch.randn(3, 2, 4, 4, dtype=torch.float64, requires_grad=True)
+    plain = (torch.conv_transpose2d if transposed else torch.conv2d)(x, weight, None, 2, 1)
+    results = []
+    for y in (winograd.convolve(x, weight, [winograd.Axis(12, 4, 2, 1, 3)] * 2, transposed), plain):
+        first = torch.autograd.grad(y.square().sum(), (x, weight), create_graph=True)
+        results.append([y, first, torch.autograd.grad(sum(grad.square().sum() for grad in first), (x, weight))])
+    torch.testing.assert_close(*results)

@@ -6,7 +6,7 @@ Along one axis, `m` outputs of a filter with `r` taps need only `m + r - 1` mult
 
 A stride splits the axis into phases that act as more channels, so a 4-tap filter at stride 2 has r = 2. The
 savings multiply across axes: about 6x in MoCoGAN's video discriminator. Padding, tiling and phases are all built
-into the three matrices, so the whole convolution is matrix products and autograd gives its gradients.
+into the three matrices, so the whole convolution is matrix products.
 """
 
 import itertools
@@ -18,7 +18,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from mutoscope.nets.products import product
+from mutoscope.nets.tiled_products import Basis, Layer, TiledConvolution
 
 # More points save more multiplications and lose more digits. With 8, errors stay near 1e-5 of the output's size.
 MAX_POINTS = 8
@@ -98,38 +98,6 @@ def plan(axes: tuple[Axis, ...], batch: int, inputs: int, outputs: int) -> tuple
     return best if _cost(best, batch, inputs, outputs) < direct else None
 
 
-def _along_axes(x: Tensor, matrices: Sequence[Tensor | None]) -> Tensor:
-    """Multiply each axis of `(B, *axes, C)` by its matrix, those that shrink it most first."""
-    steps = [(dim, matrix) for dim, matrix in enumerate(matrices, 1) if matrix is not None]
-    for dim, matrix in sorted(steps, key=lambda step: step[1].shape[0] / step[1].shape[1]):
-        before, after = x.shape[:dim], x.shape[dim + 1 :]
-        slabs = x.reshape(before.numel(), x.shape[dim], after.numel())
-        x = product(matrix.expand(len(slabs), -1, -1), slabs).view(*before, -1, *after)
-    return x
-
-
-class _Basis(NamedTuple):
-    """Takes one side of a convolution from `(B, *axes, C)` to `(point, B · tile, phase · C)`, or back."""
-
-    matrices: list[Tensor | None]
-    shapes: list[tuple[int, int, int]]
-
-    def enter(self, x: Tensor) -> Tensor:
-        split = _along_axes(x, self.matrices).reshape(len(x), *sum(self.shapes, ()), -1)
-        points, tiles, _ = map(math.prod, zip(*self.shapes, strict=True))
-        return split.permute(self._order()).reshape(points, len(x) * tiles, -1)
-
-    def leave(self, x: Tensor, batch: int) -> Tensor:
-        points, tiles, phases = zip(*self.shapes, strict=True)
-        split = x.view(*points, batch, *tiles, *phases, -1).movedim(tuple(range(len(order := self._order()))), order)
-        joined = split.reshape(batch, *map(math.prod, self.shapes), -1)
-        return _along_axes(joined, [None if matrix is None else matrix.T for matrix in self.matrices])
-
-    def _order(self) -> tuple[int, ...]:
-        channel = 3 * len(self.shapes) + 1
-        return (*range(1, channel, 3), 0, *range(2, channel, 3), *range(3, channel, 3), channel)
-
-
 def convolve(x: Tensor, weight: Tensor, axes: Sequence[Axis], transposed: bool) -> Tensor:
     """What `F.conv2d`, `F.conv3d` or their transposes give, in channels-last memory.
 
@@ -137,18 +105,17 @@ def convolve(x: Tensor, weight: Tensor, axes: Sequence[Axis], transposed: bool) 
     """
     inputs, kernels, outputs = zip(*(transforms(axis, x.dtype) for axis in axes), strict=True)
     needed = [axis.kernel > 1 or axis.padding > 0 for axis in axes]
-    fine = _Basis(
+    fine = Basis(
         [m if n else None for m, n in zip(inputs, needed, strict=True)], [(a.points, a.tiles, a.stride) for a in axes]
     )
-    coarse = _Basis(
+    coarse = Basis(
         [m if n else None for m, n in zip(outputs, needed, strict=True)], [(a.points, a.tiles, 1) for a in axes]
     )
     if any(spare := [n for a in reversed(axes) for n in (0, a.taps * a.stride - a.kernel)]):
         weight = torch.nn.functional.pad(weight, spare)  # to a whole number of taps in each phase
     taps = weight.movedim(1, -1).reshape(len(weight), *(n for a in axes for n in (a.taps, a.stride)), -1)
     taps = taps.movedim(tuple(range(1, 2 * len(axes), 2)), tuple(range(len(axes))))
-    kernel = reduce(torch.kron, kernels)
-    filters = product(kernel, taps.reshape(kernel.shape[1], -1)).view(len(kernel), len(weight), -1)
-    if transposed:
-        return fine.leave(product(coarse.enter(x.movedim(1, -1)), filters), len(x)).movedim(-1, 1)
-    return coarse.leave(product(fine.enter(x.movedim(1, -1)), filters.mT), len(x)).movedim(-1, 1)
+    spread = reduce(torch.kron, kernels)
+    layer = Layer(fine, coarse, spread, False)
+    taps = taps.reshape(spread.shape[1], len(weight), -1).contiguous()
+    return TiledConvolution.apply(x.movedim(1, -1), taps, layer.adjoint if transposed else layer).movedim(-1, 1)
