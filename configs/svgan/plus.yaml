@@ -10,6 +10,8 @@ model:
     betas: [0.0, 0.99]
     orthogonal_gradients: true
     diff_augment: true
-    average_decay: 0.995
+    average_decay: 0.99
     image_frames: 4
-    video_share: 0.125
+    video_share: 0.5
+data:
+  init_args: {batch_size: 8}
