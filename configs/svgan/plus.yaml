@@ -1,4 +1,4 @@
-# Overlay: a better recipe than the paper's, for either backbone at any size
+# Overlay: a recipe for short runs, on either backbone
 model:
   init_args:
     generator: {init_args: {warmup: 4}}
