@@ -57,6 +57,7 @@ def cases(on_gpu: bool) -> Iterator[Case]:
         yield Case(work, "64 clips of 32×32, width 16", "sample", gan | {"count": 64, "size": 32, "width": 16})
         yield Case(work, "3 clips of 128×128, 32 frames", "sample", gan | {"count": 3, "size": 128, "frames": 32})
     if "MUTOSCOPE_I3D_WEIGHTS" in os.environ:
+        yield Case("I3D", "16 clips", "i3d", {"clips": 16}, ("python",))
         yield Case("I3D", "4 clips", "i3d", {"clips": 4}, ("python",))
         yield Case("I3D", "1 clip of 27 frames", "i3d", {"clips": 1, "frames": 27}, ("python",))
         yield Case("`score`", "4 clips a side", "score", {"clips": 4})

@@ -3,7 +3,6 @@
 import statistics
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
@@ -29,11 +28,14 @@ def flop_counter():
 
 def timed(work: Callable[[], object], count_flops: bool = False, least_seconds: float = 2) -> Timing:
     """The median of two calls or more, after one that warms up."""
-    with flop_counter() if count_flops else nullcontext() as counter:
-        work()
+    work()
     seconds: list[float] = []
     while len(seconds) < 2 or sum(seconds) < least_seconds:
         start = now()
         work()
         seconds.append(now() - start)
-    return Timing(statistics.median(seconds), counter.get_total_flops() if counter else 0)
+    if not count_flops:
+        return Timing(statistics.median(seconds))
+    with flop_counter() as counter:  # not in the first call, which may also check the weights
+        work()
+    return Timing(statistics.median(seconds), counter.get_total_flops())

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
@@ -62,9 +63,9 @@ def from_jpeg(encoded: bytes) -> np.ndarray:
 
 def jpeg_samples(path: Path, sample_format: SampleFormat, decoder: Decoder) -> Iterator[list[bytes]]:
     def encode(frame: np.ndarray) -> bytes:
-        file = io.BytesIO()
-        Image.fromarray(fitted(frame, sample_format)).save(file, "JPEG", quality=JPEG_QUALITY)
-        return file.getvalue()
+        # Pillow gives the same pixels, but lets no other thread run meanwhile.
+        bgr = cv2.cvtColor(fitted(frame, sample_format), cv2.COLOR_RGB2BGR)
+        return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
 
     return _cut(path, sample_format, decoder, encode)
 

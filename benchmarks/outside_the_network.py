@@ -1,4 +1,4 @@
-"""The SVM beside scikit-learn's, and how much of fine-tuning and of `embed` is spent outside the network."""
+"""How much of a fine-tuning step, and of `embed`, is spent outside the full-width network."""
 
 import argparse
 import multiprocessing
@@ -9,16 +9,11 @@ from collections.abc import Callable
 from itertools import cycle, islice
 from pathlib import Path
 
-import numpy as np
 import torch
 from lightning import Trainer
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
-from sklearn.svm import SVC
 
 import mutoscope
 from mutoscope.media import find_videos, write_video
-from mutoscope.metrics import LeaveOneOutSVM
-from mutoscope.metrics.svm import penalty_from_spread
 from mutoscope.nets import Encoder
 
 
@@ -26,18 +21,6 @@ def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
-
-
-def svm(videos: int = 420, width: int = 1024, classes: int = 14) -> None:
-    random, labels = np.random.default_rng(0), np.arange(videos) % classes
-    features = 3 + 0.13 * random.normal(size=(classes, width))[labels] + random.normal(size=(videos, width))
-    features /= np.linalg.norm(features, axis=1, keepdims=True)
-    metric, plain, theirs = LeaveOneOutSVM(), SVC(kernel="linear", C=penalty_from_spread(features)), []
-    metric.update(torch.tensor(features), torch.tensor(labels))
-    ours = seconds(metric.compute)
-    baseline = seconds(lambda: theirs.extend(cross_val_predict(plain, features, labels, cv=LeaveOneOut())))
-    same = int((metric.predictions.numpy() == theirs).sum())
-    print(f"SVM: {ours:.2f} s against {baseline:.1f} s, {baseline / ours:.0f}x. {same} of {videos} predictions agree.")
 
 
 def fine_tune(videos: Path, checkpoint: Path, steps: int = 2) -> None:
@@ -79,7 +62,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("videos", type=Path, help="Class folders")
     videos = parser.parse_args().videos
-    svm()
     with tempfile.TemporaryDirectory() as scratch:
         tuned, flow = Path(scratch, "fine-tuned.ckpt"), Path(scratch, "geometry.ckpt")
         in_a_process(fine_tune, videos, tuned)
@@ -89,7 +71,7 @@ def main() -> None:
         for checkpoint in (tuned, flow):
             in_a_process(embed, checkpoint, videos)
         frames = mutoscope.read_video(find_videos(videos)[0])
-        for length in (200, 2000):
+        for length in (150, 1500):
             write_video(long := Path(scratch, f"{length}-frames.mp4"), islice(cycle(frames), length), 25)
             in_a_process(embed, flow, long)
 
