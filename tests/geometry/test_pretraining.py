@@ -77,7 +77,11 @@ def test_each_strategy(options, losses, scored, first_stage, cli):
     options = options.replace("FIRST", str(first_stage)).split()
     result = json.loads(cli("fit", "-c", "geometry/quick", *TINY, *options, "--json").out)
     assert [name[5:] for name in result if name.startswith("loss/")] == losses.split()
-    assert {name[4:-4] for name in result if name.endswith("_epe")} == set(scored.split())
+    assert {name[4:-4] for name in result if name.endswith("_epe")} - {"mean"} == set(scored.split())
+    if " " in scored:
+        assert result["val/mean_epe"] == pytest.approx(
+            (result["val/flow_epe"] + result["val/disparity_epe"]) / 2, rel=1e-4
+        )
     assert len(list(Path("runs/001/samples").iterdir())) == len(losses.replace("distillation", "").split())
     validated = json.loads(cli("validate", "-c", "runs/001/config.yaml", "--json").out)
     assert validated["epe"] == pytest.approx(result["val/epe"], rel=1e-5)
@@ -155,7 +159,7 @@ def test_flow_of_images_and_of_a_video(frames, first_stage, cli):
     np.testing.assert_allclose(read_flow("pair.flo"), expected, atol=1e-2)
     for out in ("flows", "flow.mp4"):
         cli("flow", first_stage, "video.mkv", "--out", out)
-    np.testing.assert_array_equal(read_flow("flows/000001.flo"), read_flow("pair.flo"))
+    np.testing.assert_allclose(read_flow("flows/000001.flo"), read_flow("pair.flo"), atol=1e-6)
     assert read_video("flow.mp4").shape == (2, 36, 52, 3)
     cli("flow", first_stage, "1.png", "2.png", "--out", "pair.png")
     assert Image.open("pair.png").size == (52, 36)

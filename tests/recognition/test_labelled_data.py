@@ -125,6 +125,7 @@ def grouped(root, groups):
     [
         r"^(\w+)_",
         r"/([^_]+)",
+        "Who is who\nmade,today\nvideo,person\nzoë_1,zoë\nben_2,ben\nben_3,ben\nthe end".encode(),
         "a/zoë_1.mp4,zoë\na/ben_2.mp4,ben\nb/ben_3.mp4,ben".encode(),
         "\ufefffile;person\r\nzoe\u0308_1;Zoë\r\nben_2; Ben \r\nben_3;ben\r\n;\r\n".encode(),
         'group,label,video\nzoë,a,"C:\\v\\a\\zoë_1.mp4"\nben,a,./a/ben_2.MP4\nben,b,videos/b/ben_3.mp4\n'.encode(),

@@ -5,13 +5,14 @@ from pathlib import Path
 import pytest
 
 from mutoscope.reproduce.datasets import FINDERS, Copy
+from mutoscope.reproduce.overrides import Overrides
 from mutoscope.reproduce.plan import ParsedExperiment, Plan
 from mutoscope.reproduce.tables import TABLES
 from mutoscope.run_folder import flattened
 
 PLAIN = {"model.lambda_d": 0, "model.lambda_g": 0}
 APPEARANCE, PUZZLE = ({"model.lambda_g": 0.2, f"model.{other}_task": "none"} for other in ("video", "image"))
-G3AN = {"model.weight_decay": 0, "data.stride": [2, 3], "model.lambda_d": 0.1, "model.generator.appearance": 128} | {
+G3AN = {"model.weight_decay": 0, "data.stride": [2, 3], "model.lambda_d": 0.1} | {
     f"model.{name}.class_path": f"mutoscope.nets.G3AN{name.title().replace('_', '')}"
     for name in ("generator", "image_discriminator", "video_discriminator")
 }
@@ -30,7 +31,10 @@ def settings_of(job):
 
 def differences(job, reference):
     ours, theirs = settings_of(job), settings_of(reference)
-    return {key: value for key, value in ours.items() if value != theirs.get(key, value)}
+    changed = {key: value for key, value in ours.items() if value != theirs.get(key, value)}
+    # Another class has other defaults.
+    swapped = tuple(key.removesuffix("class_path") for key in changed if key.endswith(".class_path"))
+    return {key: value for key, value in changed.items() if key.endswith(".class_path") or not key.startswith(swapped)}
 
 
 def jobs(plan, table, column):
@@ -112,3 +116,12 @@ def test_table_1s_columns_are_unswapped():
     yupenn, maryland = TABLES["geometry-table1"].rows[-1].cells
     assert (yupenn.paper, maryland.paper) == (round(100 * 365 / 420, 2), round(100 * 90 / 130, 2))
     assert (yupenn.runs[0].preset, maryland.runs[0].preset) == ("scene/yupenn", "scene/maryland")
+
+
+def test_under_plus_the_rows_still_differ_in_their_tasks(plan):
+    with_plus = Plan(None, Path("tables"), overrides=Overrides.taken_from(["-c", "plus"])[0])
+    with_plus.datasets = plan.datasets
+    (plain,), *_, (full,) = jobs(with_plus, "svgan-table2", 0)
+    assert differences(plain, full) == PLAIN
+    assert settings_of(full)["model.diff_augment"]
+    assert full.marks == {"changed"}

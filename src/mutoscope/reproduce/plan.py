@@ -21,6 +21,7 @@ from mutoscope.training.presets import OVERLAYS, presets
 from mutoscope.training.resuming import latest_intact
 
 HOW_IT_RUNS = FREE_TO_CHANGE - {"trainer.max_steps"}
+TASK_WEIGHTS = ("model.lambda_d", "model.lambda_g")
 PLAIN_DATA = {"svgan": "ClipDataModule", "action": "LabelledDataModule", "scene": "LabelledDataModule"}
 
 
@@ -178,6 +179,8 @@ class Plan:
             if name == CONFIG and (value not in OVERLAYS or f"{run.family}/{value}" in presets()):
                 self.unused.discard(f"-c {value}")
                 yield from ("-c", value)
+                # `plus` turns the pretext tasks off, and they are what the rows compare.
+                yield from _options({key: known[key] for key in TASK_WEIGHTS if value in OVERLAYS and key in known})
             elif any(f"{key}.".startswith(f"{name}.") for key in known):
                 self.unused.discard(f"--{typed}")
                 yield f"--{name}={value}"

@@ -12,6 +12,7 @@ from mutoscope.data.labelled.folders import Index
 from mutoscope.data.labelled.lists import read_text
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home, is_table
+from mutoscope.media.finding import VIDEO_SUFFIXES
 
 EXAMPLE = "Give a .csv file, a pattern such as '^([a-z]+)_' for anna_1.mp4, or null for no groups."
 
@@ -50,7 +51,7 @@ def _check(index: Index, option: str) -> None:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().casefold()
+    return unicodedata.normalize("NFKC", text).strip("\0").strip().casefold()
 
 
 def _from_pattern(index: Index, pattern: str) -> dict[str, str]:
@@ -75,12 +76,13 @@ def _from_table(index: Index, path: Path) -> dict[str, str]:
     known = _names(index.records)
     video_column, group_column = _columns(path, rows, known)
     found: dict[str, str] = {}
-    for number, row in enumerate(rows):
+    for row in rows:
         video, group = (row[column] if column < len(row) else "" for column in (video_column, group_column))
         if len(named := _named(video, known)) > 1:
             raise UserError(f"{video} in {path} may be {named[0]} or {named[1]}. Write it with its folders.")
         if not named:
-            index.missing += [Record(Path(video), "", name=video)] * (number > 0)  # the first may be a heading
+            is_heading = not group.strip() or not (found or Path(video).suffix.lower() in VIDEO_SUFFIXES)
+            index.missing += [] if is_heading else [Record(Path(video), "", name=video)]
         elif _plain(found.setdefault(named[0], group)) != _plain(group):
             raise UserError(f"{path} puts {video} in both {found[named[0]]} and {group}. Keep one.")
     copies = {skipped.path.name for skipped in index.skipped}
