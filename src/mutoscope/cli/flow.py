@@ -26,14 +26,13 @@ def flow(
         scale: Pixels that get the fullest colour: by default a pair's own, or a fiftieth of a video's width.
         device: cpu, cuda, cuda:1, mps or auto.
     """
-    from mutoscope.devices import keep_freed_memory, pick_device
+    from mutoscope.devices import pick_device
     from mutoscope.inference.flow import write_flows
     from mutoscope.inference.trained import load_flownet
 
     one, other = expand_home(first), None if second is None else expand_home(second)
     if expand_home(out).resolve() in {path.resolve() for path in (one, other) if path}:
         raise UserError(f"{out} is an input, and would be lost. Give --out another name.")
-    keep_freed_memory()
     network = load_flownet(run).to(pick_device(device))
     print(write_flows(network, one, other, "disparity" if disparity else "flow", out, scale))
 

@@ -43,10 +43,8 @@ def score(
         json: Print JSON in place of a table.
     """
     from mutoscope.cli.results import print_result
-    from mutoscope.devices import keep_freed_memory
     from mutoscope.inference.score import score_videos
 
-    keep_freed_memory()
     result = score_videos(
         real,
         fake,

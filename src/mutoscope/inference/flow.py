@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mutoscope.batches import Task, to_unit
 from mutoscope.console import track
-from mutoscope.devices import true_float32
+from mutoscope.devices import keep_freed_memory, true_float32
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home, output_suffix, require_empty
 from mutoscope.media import write_video
@@ -45,6 +45,7 @@ def _views(first: Path, second: Path | None, task: Task) -> Iterator[Views]:
 
 def predict(network: FlowNetS, pairs: Iterator[Views], task: Task) -> Iterator[Tensor]:
     """Each pair's flow. Small pairs go through the network together."""
+    keep_freed_memory()
     for first in pairs:
         together = [first, *islice(pairs, PIXELS_AT_ONCE // first[0][..., 0].size)]
         images = torch.from_numpy(np.array(together)).to(next(network.parameters()).device)

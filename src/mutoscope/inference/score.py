@@ -7,7 +7,7 @@ from pathlib import Path
 from torch import nn
 
 from mutoscope.batches import ClipFormat, Crop, as_strides
-from mutoscope.devices import pick_device
+from mutoscope.devices import keep_freed_memory, pick_device
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home
 from mutoscope.inference.protocols import PROTOCOLS, ProtocolName, ScoreProtocol
@@ -60,6 +60,7 @@ def score_videos(
     fake_paths = [] if trained else _videos_outside(fake, real)
     clip_format = trained.clip_format if trained else FOLDER_FORMAT
     real_cut, fake_cut = _cuts(rules, clip_format, frames, real_stride, fake_stride, crop, real_fps)
+    keep_freed_memory()
     network = feature_network(weights, network)
     network.require_frames(real_cut.frames)
 
