@@ -25,6 +25,11 @@ class ClipFormat(NamedTuple):
     """The rate that videos are resampled to before strides are counted."""
 
 
+def span(frames: int, stride: int) -> int:
+    """How many frames of a video one clip covers: 31 for 16 frames at stride 2."""
+    return (frames - 1) * stride + 1
+
+
 def as_strides(stride: int | Sequence[int]) -> tuple[int, ...]:
     return (stride,) if isinstance(stride, int) else tuple(sorted(set(stride)))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from mutoscope.batches import Crop
+from mutoscope.batches import Crop, span
 from mutoscope.devices import true_float32
 
 
@@ -29,7 +29,7 @@ class SampleFormat(NamedTuple):
 
     @property
     def span(self) -> int:
-        return (self.frames - 1) * self.gap + 1
+        return span(self.frames, self.gap)
 
     @property
     def hop(self) -> int:

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mutoscope.batches import span
+
 Counts = Sequence[int] | np.ndarray
 
 
@@ -32,11 +34,6 @@ class Clip(NamedTuple):
     start: int
     stride: int
     mirrored: bool = False
-
-
-def span(frames: int, stride: int) -> int:
-    """How many frames of a video one clip covers: 31 for 16 frames at stride 2."""
-    return (frames - 1) * stride + 1
 
 
 def count_offsets(lengths: Counts, frames: int, strides: Sequence[int]) -> np.ndarray:

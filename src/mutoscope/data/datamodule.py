@@ -7,9 +7,9 @@ from typing import get_args
 
 from torch import Tensor
 
-from mutoscope.batches import ClipFormat, Crop, ScoringBatch, as_strides, to_unit
+from mutoscope.batches import ClipFormat, Crop, ScoringBatch, as_strides, span, to_unit
 from mutoscope.data.base import StepDataModule
-from mutoscope.data.clips import Videos, count_offsets, draw_distinct_clips, span
+from mutoscope.data.clips import Videos, count_offsets, draw_distinct_clips
 from mutoscope.data.loaders import BatchesByStep, BatchesOnDevice, ScoringLoader, TrainingLoader
 from mutoscope.data.report import Report, open_videos
 from mutoscope.data.shapes import MovingShapes

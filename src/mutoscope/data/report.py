@@ -8,10 +8,10 @@ from pathlib import Path
 from lightning.pytorch.utilities import rank_zero_only
 from rich.filesize import decimal
 
-from mutoscope.batches import Crop
+from mutoscope.batches import Crop, span
 from mutoscope.console import console
 from mutoscope.data.caching import Skipped
-from mutoscope.data.clips import count_offsets, span
+from mutoscope.data.clips import count_offsets
 from mutoscope.data.store import FrameStore
 from mutoscope.errors import UserError
 from mutoscope.media import EVERY_FRAME, Reading

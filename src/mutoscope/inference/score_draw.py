@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mutoscope.batches import Crop
+from mutoscope.batches import Crop, span
 from mutoscope.console import track
 from mutoscope.data.caching import usable_cores
-from mutoscope.data.clips import Clip, draw_distinct_clips, span
+from mutoscope.data.clips import Clip, draw_distinct_clips
 from mutoscope.data.faces import find_face
 from mutoscope.errors import UserError
 from mutoscope.inference.protocols import Rule

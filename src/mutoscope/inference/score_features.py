@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mutoscope.batches import span
 from mutoscope.console import track
-from mutoscope.data.clips import Clip, span
+from mutoscope.data.clips import Clip
 from mutoscope.data.threads import interleaved
 from mutoscope.inference.protocols import CONVERTED_SIZE
 from mutoscope.inference.score_draw import Cut, Draw, Video

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import torch
-from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
@@ -104,8 +103,8 @@ class ActionFinetuneModule(Recognition):
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
-        if isinstance(self.trainer.strategy, DDPStrategy) and isinstance(self.network.encoder, DiscriminatorEncoder):
-            self.trainer.strategy._ddp_kwargs["find_unused_parameters"] = True  # its last layer is never run
+        if isinstance(self.network.encoder, DiscriminatorEncoder):
+            self.allow_unused_weights()  # its last layer is never run
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = torch.optim.SGD(

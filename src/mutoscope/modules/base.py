@@ -5,6 +5,7 @@ from typing import Any, NoReturn, Self
 
 import torch
 from lightning import LightningModule
+from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -48,6 +49,11 @@ class StepModule(LightningModule):
             wrapped = self.trainer.model
             if isinstance(wrapped, DistributedDataParallel) and self.trainer.world_size > 2:  # two sum in any order
                 wrapped.register_comm_hook(None, mean_in_rank_order)
+
+    def allow_unused_weights(self) -> None:
+        """Call it in `setup` if a backward pass may leave a weight without a gradient, which DDP would wait for."""
+        if isinstance(self.trainer.strategy, DDPStrategy):
+            self.trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
 
     def compilable(self) -> list[tuple[nn.Module, str]]:
         """The methods that hold a training step's arithmetic, each with its owner."""

@@ -6,7 +6,6 @@ from typing import Any, cast
 
 import torch
 from lightning.pytorch.core.optimizer import LightningOptimizer
-from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor, nn
 
 from mutoscope.batches import ClipFormat
@@ -86,8 +85,7 @@ class VideoGAN(StepModule):
         ]
 
     def setup(self, stage: str) -> None:
-        if isinstance(self.trainer.strategy, DDPStrategy):  # each backward pass reaches only one network
-            self.trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
+        self.allow_unused_weights()  # each backward pass reaches only one network
 
     def on_train_start(self) -> None:
         super().on_train_start()
