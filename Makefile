@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Wheels only, so that nothing is ever compiled.
+INSTALL := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install) --only-binary :all:
 
 .PHONY: help install demo test lint bench reproduce-table1
 
@@ -8,24 +10,30 @@ help: ## List these targets
 
 install: .venv/.installed ## Make .venv and install mutoscope into it
 
-.venv/.installed: pyproject.toml
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable '.[dev]'
+
+.venv/.installed: pyproject.toml | .venv/pyvenv.cfg
+	$(INSTALL) --editable .
 	@touch $@
+
+.venv/.installed-dev: pyproject.toml | .venv/pyvenv.cfg
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/.installed
 
 demo: install ## Train a small SVGAN and write a GIF; DATA=folder uses your videos
 	@$(BIN)/mutoscope fit -c svgan/quick --trainer.limit_val_batches 0 $(if $(DATA),--data.root "$$DATA")
 
-test: install ## Run the tests
+test: .venv/.installed-dev ## Run the tests
 	$(BIN)/python -m pytest
 
-lint: install ## Run ruff, mypy and import-linter
+lint: .venv/.installed-dev ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install ## Time mutoscope beside the plain baseline; ARGS=--help lists the options
+bench: .venv/.installed-dev ## Time mutoscope beside the plain baseline; ARGS=--help lists the options
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 reproduce-table1: install ## Table 1 of both papers, on the datasets under DATA; QUICK=1 runs it small

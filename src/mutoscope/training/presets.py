@@ -18,6 +18,7 @@ FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.p
 OVERLAYS = ("plus",)
 """Each family may have its own."""
 _CONFIG = re.compile(r"-c=?(.*)|--c(?:o|on|onf|onfi|onfig)?(?:=(.*))?")  # every spelling that argparse takes
+_CLASS = re.compile(r"(--(?:data|model)(?:(?:\.init_args)?\.(?:generator|\w+_discriminator))?)(?:\.class_path)?(=.*)?")
 
 
 def presets() -> dict[str, Path]:
@@ -41,13 +42,25 @@ def expand_configs(arguments: list[str]) -> tuple[list[str], list[Path]]:
         if (option := _CONFIG.fullmatch(word)) and (name := option[1] or option[2] or next(words, None)):
             path = _locate(name, Path(), read)
             for file, settings in _layers(path, read):
-                expanded.append(f"--config={json.dumps(settings, default=str, ensure_ascii=False)}")
+                expanded.append(f"--config={json.dumps(_keeping_init_args(settings), default=str, ensure_ascii=False)}")
                 read.append(file)
             if (run := RunFolder(path.parent)).config == path and run.exists():
                 expanded.append(f"--trainer.default_root_dir={run.path}")
+        elif option := _CLASS.fullmatch(word):
+            expanded.append(f"{option[1]}:keep{option[2] or ''}")
         else:
             expanded.append(word)
     return expanded, read
+
+
+def _keeping_init_args(value: Any, option: str = "") -> Any:
+    """Have a config that names another class keep the earlier settings which it takes. jsonargparse would drop them."""
+    if isinstance(value, str) and _CLASS.fullmatch(option):
+        value = {"class_path": value}
+    if not isinstance(value, dict):
+        return value
+    inner = {key: _keeping_init_args(part, f"{option}.{key}" if option else f"--{key}") for key, part in value.items() if key != "class_path"}
+    return {"class_path": value["class_path"], "prior_init_args": "keep"} | inner if "class_path" in value else inner
 
 
 def source_of(complaint: str, files: list[Path], arguments: list[str]) -> Path | None:
