@@ -23,7 +23,7 @@ from mutoscope.cli.main import main
 from mutoscope.data.clips.shapes import MovingShapes
 from mutoscope.media import write_video
 from mutoscope.metrics import i3d_weights
-from mutoscope.metrics.features import I3D_NAME, FeatureNetwork
+from mutoscope.metrics.i3d import I3D_NAME, FeatureNetwork
 
 PATIENCE_SECONDS = 900
 LOOPBACK = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}

@@ -12,7 +12,7 @@ from mutoscope.data.clips.draws import draw_distinct_clips, read_clips
 from mutoscope.devices import pick_device
 from mutoscope.host import keep_freed_memory
 from mutoscope.metrics import FrechetVideoDistance, VideoInceptionScore, load_i3d
-from mutoscope.metrics.feature_cache import cached_features
+from mutoscope.metrics.i3d import cached_features
 
 FRAMES, STRIDE = 16, 2
 

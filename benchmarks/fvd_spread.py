@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from mutoscope.metrics.frechet import frechet_distance, moments
-from mutoscope.metrics.spread import standard_error
+from mutoscope.metrics.frechet import standard_error
 
 # As with a network's logits, a few directions hold most of the variance.
 SCALES = 10 / torch.arange(1, 401) ** 0.75

@@ -73,7 +73,7 @@ def make_inputs(_side: str) -> Timing:
 
 def multiply(_side: str) -> Timing:
     """The limit: large float32 products, by the quicker of torch's two ways."""
-    from mutoscope.nets.products import product
+    from mutoscope.nets.fast.matmul import product
 
     a = torch.rand(4, 2048, 2048, device=DEVICE)
     return min(timed(partial(way, a, a), True, 1) for way in (torch.matmul, product))

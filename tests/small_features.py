@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from mutoscope.metrics.features import I3D_NAME, FeatureNetwork
+from mutoscope.metrics.i3d import I3D_NAME, FeatureNetwork
 
 WIDTH = 12
 
@@ -25,5 +25,5 @@ class SmallFeatures(nn.Module):
 def use_small_features(monkeypatch):
     """Make everything that would load I3D get a `SmallFeatures` under I3D's name, and return that module."""
     module = SmallFeatures()
-    monkeypatch.setattr("mutoscope.metrics.i3d_weights.load_i3d", lambda weights=None: FeatureNetwork(module, I3D_NAME))
+    monkeypatch.setattr("mutoscope.metrics.i3d.load_i3d", lambda weights=None: FeatureNetwork(module, I3D_NAME))
     return module

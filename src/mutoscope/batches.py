@@ -1,37 +1,78 @@
-"""Typed batches, and the two forms of pixels: uint8 while they travel, float in [0, 1] at every public boundary."""
+"""What passes between a datamodule and a module: the needs of one, the answer of the other, and typed batches.
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+Pixels are uint8 while they travel, and float in [0, 1] at every public boundary.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
 
-Crop = Literal["centre", "stretch", "face"]
+from mutoscope.clips import ClipSpec, Report
+
 Task = Literal["flow", "disparity"]
 TASKS: tuple[Task, ...] = ("flow", "disparity")
 
-
-class ClipFormat(NamedTuple):
-    """How clips are cut from videos. A checkpoint records it, so that real clips can be cut the same way later."""
-
-    size: int
-    frames: int
-    strides: tuple[int, ...]
-    """Each clip takes every n-th frame, with n drawn from these."""
-    crop: Crop
-    mirror: bool = False
-    """Whether half of the clips, at random, are mirrored."""
-    fps: float | None = None
-    """The rate that videos are resampled to before strides are counted."""
+type Seen = Mapping[str, str]
+"""The labelled videos that shaped a network, by opaque keys: `train`, or `validation` if they only chose it."""
+UNRECORDED: Seen = {"unrecorded": "train"}
+"""Stands for videos of which there is no record."""
 
 
-def span(frames: int, stride: int) -> int:
-    """How many frames of a video one clip covers: 31 for 16 frames at stride 2."""
-    return (frames - 1) * stride + 1
+class DataNeeds(NamedTuple):
+    """What a module asks of its data. A datamodule reads the fields that concern it.
+
+    Attributes:
+        training: Whether the module is about to be fitted.
+        clip_spec: The clips that suit its network. The user's options come first.
+        trained_tasks: The kinds of pairs that it learns from.
+        scored_tasks: The kinds of pairs that it is scored on.
+        classes: Those that it already has.
+        cross_validates: Whether it tests on every video, each with a classifier that never saw it.
+        split_record: The split that it was trained with.
+        seen: The videos that are not held out from it.
+    """
+
+    training: bool = False
+    clip_spec: ClipSpec | None = None
+    trained_tasks: Sequence[Task] = ()
+    scored_tasks: Sequence[Task] = ()
+    classes: list[str] | None = None
+    cross_validates: bool = False
+    split_record: dict[str, Any] | None = None
+    seen: Seen = frozendict()
 
 
-def as_strides(stride: int | Sequence[int]) -> tuple[int, ...]:
-    return (stride,) if isinstance(stride, int) else tuple(sorted(set(stride)))
+class DataInfo(NamedTuple):
+    """What a datamodule will serve. The defaults are all that is known of a plain loader.
+
+    Attributes:
+        report: What it has found.
+        clip_spec: How its clips are cut.
+        validates: Whether it has anything to validate on.
+        classes: Their names, in the order of the labels.
+        split_record: Its split, for a module that trains on it to keep.
+        seen: The videos that such a module has then seen.
+        split_reports: For each split, the report with only that split's missing and unusable videos.
+    """
+
+    report: Report | None = None
+    clip_spec: ClipSpec | None = None
+    validates: bool = True
+    classes: list[str] | None = None
+    split_record: dict[str, Any] | None = None
+    seen: Seen = UNRECORDED
+    split_reports: Mapping[str, Report] = frozendict()
+
+
+@runtime_checkable
+class Connectable(Protocol):
+    def connect(self, needs: DataNeeds) -> DataInfo: ...
+
+
+def merge_seen(first: Seen, second: Seen) -> Seen:
+    return {**first, **second} | {key: split for key, split in first.items() if split == "train"}
 
 
 class ScoringBatch(NamedTuple):
@@ -54,46 +95,10 @@ class Pairs(NamedTuple):
     """`(B, 2, H, W)` in pixels, x first, and NaN where it is unknown. For a stereo pair it is (−d, 0)."""
 
 
-class SampleFormat(NamedTuple):
-    """How recognition cuts samples (a frame, a pair or a clip) from a video. A checkpoint records it too."""
-
-    size: int
-    frames: int
-    gap: int = 1
-    """A sample takes every n-th frame."""
-    crop: Crop = "centre"
-    reverse: bool = False
-    per_video: int | None = None
-    """How many, spread evenly over the video. None covers all of it."""
-    augmentable: bool = False
-    """Whether frames get a margin for random crops, and pass through JPEG, as they do for fine-tuning."""
-    fps: float | None = None
-
-    @property
-    def span(self) -> int:
-        return span(self.frames, self.gap)
-
-    @property
-    def hop(self) -> int:
-        """Frames between samples that cover a whole video: every pair, and clips that overlap by half."""
-        return 1 if self.frames <= 2 else self.span // 2
-
-
 class LabelledBatch(NamedTuple):
-    samples: Tensor
+    clips: Tensor
     """`(B, T, 3, H, W)`."""
     labels: Tensor
-
-
-class VideoPart(NamedTuple):
-    """Some of one video's samples. With a `fault`, it has none, and the video's earlier parts don't count."""
-
-    video: str
-    samples: Tensor
-    """`(B, T, 3, H, W)`."""
-    label: int = -1
-    group: str | None = None
-    fault: str | None = None
 
 
 def to_unit(pixels: Tensor) -> Tensor:

@@ -1,10 +1,10 @@
-"""Choosing a device, and getting its speed."""
+"""Choosing a device, and full precision and seeded random numbers on it."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial
 from typing import Any, Literal, get_args
 
 import torch
@@ -48,10 +48,17 @@ def true_float32(device: torch.device) -> Iterator[None]:
             switch.fp32_precision = precision
 
 
-def mean_in_rank_order(state: None, bucket: torch.distributed.GradBucket) -> torch.futures.Future[torch.Tensor]:
-    """A hook for DDP. Its own sum's order changes after a process's first step, so a resumed run would round anew."""
-    shares = [torch.empty_like(bucket.buffer()) for _ in range(torch.distributed.get_world_size())]
-    torch.distributed.all_gather(shares, bucket.buffer())
-    mean: torch.futures.Future[torch.Tensor] = torch.futures.Future()
-    mean.set_result(reduce(torch.Tensor.add_, shares).div_(len(shares)))
-    return mean
+def seed_generators(seed: int, device: torch.device) -> Callable[[], None]:
+    """Seed the global generators of the host and of `device`, and return a function that puts them back."""
+    host, accelerator = torch.get_rng_state(), torch.get_device_module(device)
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cpu":
+        return partial(torch.set_rng_state, host)
+    on_device = accelerator.get_rng_state(device)
+    accelerator.manual_seed(seed)
+    return partial(_restore_generators, host, on_device, device)
+
+
+def _restore_generators(host: torch.Tensor, on_device: torch.Tensor, device: torch.device) -> None:
+    torch.set_rng_state(host)
+    torch.get_device_module(device).set_rng_state(on_device, device)

@@ -57,7 +57,7 @@ def copy_whole(source: Path, target: Path) -> None:
 
 def remove_partials(folder: Path) -> None:
     """Remove what a kill left of `replacing`. No other process may be writing there."""
-    for partial in folder.glob(".*.partial.*"):
+    for partial in folder.glob(".*.partial*"):
         partial.unlink(missing_ok=True)
 
 

@@ -1,21 +1,17 @@
-"""The machine that a process runs on: its signals, its cores and its allocator. This imports no torch."""
+"""The process itself: its signals, its cores and its allocator. This imports no torch."""
 
 import ctypes
 import os
 import platform
 import signal
-from functools import cache
 
 # Schedulers send the last as a warning. Windows doesn't have it.
-STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
-
-
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
-@cache
 def keep_freed_memory() -> None:
-    """Have this process reuse the memory of freed tensors, as CUDA's allocator does.
+    """Have this process reuse the memory of freed tensors, as CUDA's allocator does. The command line calls this.
 
     glibc hands each large block back to the kernel, which must then zero fresh pages for the next tensor. That
     makes writing a tensor up to eight times slower. A user who has tuned glibc's allocator is left alone.
@@ -27,5 +23,5 @@ def keep_freed_memory() -> None:
 
 
 def usable_cores() -> int:
-    """The cores that this process may use, which on a cluster are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the cores that this process may use, which on a cluster are fewer than the machine has."""
+    return os.process_cpu_count() or 1

@@ -2,9 +2,12 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from mutoscope.errors import UserError
 from mutoscope.files import replacing
@@ -25,25 +28,26 @@ def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
     def cell(value: object) -> object:
         if not isinstance(value, str):
             return value
-        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
+        return printable(f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value)
 
     with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([map(cell, row) for row in rows])
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(items: Sequence[object]) -> str:
-    """The first few, a line each."""
+    """Return the first few items, a line each."""
     rest = [f"and {len(items) - MOST_LINES:,} more"] if len(items) > MOST_LINES else []
     return "\n".join(f"  {item}" for item in [*items[:MOST_LINES], *rest])
 
 
 def first_few(items: Sequence[object]) -> str:
-    """In one line."""
-    return "; ".join(map(str, items[:MOST_IN_A_LINE])) + "; and more" * (len(items) > MOST_IN_A_LINE)
+    """Return the first few items in one line."""
+    line = "; ".join(map(str, items[:MOST_IN_A_LINE]))
+    return f"{line}; and more" if len(items) > MOST_IN_A_LINE else line
 
 
 def did_you_mean(typed: str, known: Iterable[str], otherwise: str) -> str:
@@ -63,3 +67,14 @@ def read_text(path: Path) -> str:
 
 def is_table(name: str) -> bool:
     return name.lower().endswith((".csv", ".tsv", ".txt"))
+
+
+# No markup: a file called "[red]" is a name, not a colour.
+console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def track[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    """Yield `items` under a progress bar that is cleared at the end, and shown on terminals only."""
+    columns = TextColumn(description, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        yield from progress.track(items, total=total)

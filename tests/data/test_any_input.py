@@ -19,8 +19,8 @@ from mutoscope.data.datasets.mug import MUG
 from mutoscope.data.datasets.ucf101 import UCF101
 from mutoscope.data.datasets.uva_nemo import UVA_NEMO
 from mutoscope.data.datasets.weizmann import WEIZMANN
-from mutoscope.data.films.finding import find_films
-from mutoscope.data.pairs.chairs import SPLIT_LIST, open_chairs
+from mutoscope.data.films.sampling import find_films
+from mutoscope.data.pairs.stored import SPLIT_LIST, open_chairs
 from mutoscope.errors import UserError
 from mutoscope.media import find_videos, fit_frame, read_video
 from mutoscope.media.finding import find_footage

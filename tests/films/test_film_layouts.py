@@ -6,7 +6,7 @@ import pytest
 from stereo_scenes import assert_shows, film, lossy, packed, scene, texture
 
 from mutoscope.data.films import Layout, open_films
-from mutoscope.data.films.clues import half_by_name, right_first_by_name
+from mutoscope.data.films.detection import half_by_name, right_first_by_name
 from mutoscope.errors import UserError
 
 LAYOUTS = get_args(Layout)[1:]

@@ -8,8 +8,8 @@ from torch.nn import functional as F
 
 from mutoscope.batches import Pairs
 from mutoscope.data.pairs.rendering import nearest_layers, render
-from mutoscope.data.pairs.scenes import draw_scenes
-from mutoscope.transforms.affine import compose, inverse, matrix, pixel_grid
+from mutoscope.data.pairs.rendering import draw_scenes
+from mutoscope.transforms.pairs import compose, inverse, matrix, pixel_grid
 from mutoscope.transforms.pairs import random_exposure, random_views, warp
 
 SEEDS, SIZES = st.integers(0, 2**32), st.tuples(st.integers(24, 80), st.integers(24, 80))

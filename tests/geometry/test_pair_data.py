@@ -11,9 +11,9 @@ from pair_files import flo_bytes, flying_chairs, left_and_right
 from PIL import Image
 
 from mutoscope import FlyingChairsDataModule, PairDataModule, StereoFilmsDataModule, read_video
-from mutoscope.data.pairs.chairs import open_chairs
-from mutoscope.data.pairs.loaders import HeldOutLoader
-from mutoscope.data.pairs.stereo import held_out_of
+from mutoscope.data.pairs.stored import open_chairs
+from mutoscope.data.pairs.datamodule import HeldOutLoader
+from mutoscope.data.pairs.stored import held_out_of
 from mutoscope.errors import UserError
 from mutoscope.media.flow_files import read_flow, write_flow
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from mutoscope import GeometryPretrainModule, load_flownet
-from mutoscope.nets.pyramid import coarse_to_fine, pulled_back
+from mutoscope.nets.flownet import coarse_to_fine, pulled_back
 
 
 def within_two_pixels(pairs):

@@ -2,11 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
-from miniatures import frame_folder, noise_frames, strip
+from miniatures import encode, frame_folder, noise_frames, strip
 
 from mutoscope.errors import UserError
-from mutoscope.media import find_videos
-from mutoscope.media.finding import find_footage
+from mutoscope.media import declared_frames, find_footage, find_videos, read_video
 
 
 def touch(root, *names):
@@ -102,3 +101,32 @@ def test_a_tilde_is_home_only_where_it_can_mean_nothing_else(tmp_path, monkeypat
 def test_a_missing_root_is_named(tmp_path):
     with pytest.raises(UserError, match="nowhere does not exist"):
         find_videos(tmp_path / "nowhere")
+
+
+@pytest.mark.parametrize("name", ["camera.h264", "camera.264", "camera.dat", "camera"])
+def test_a_raw_stream_is_found_by_its_suffix_or_its_first_bytes(tmp_path, name):
+    encode(tmp_path / "a.h264", noise_frames(12), "libx264", "yuv420p").rename(tmp_path / name)
+    (tmp_path / "notes.dat").write_text("not a video")
+    assert found(tmp_path) == [name]
+    assert len(read_video(tmp_path / name)) == round(declared_frames(tmp_path / name)) == 12
+
+
+@pytest.mark.parametrize("flow", [("flow_x_{}.png", "flow_y_{}.png"), ("x_{}.png", "y_{}.png"), ("flow_{}.png",)])
+def test_flow_images_are_left_out(tmp_path, flow):
+    frame_folder(tmp_path, noise_frames(5), "img_{}.png")
+    for name in flow:
+        frame_folder(tmp_path, noise_frames(4, seed=1), name)
+    assert found(tmp_path) == ["."]
+    assert (read_video(tmp_path) == noise_frames(5)).all()
+
+
+@pytest.mark.parametrize(
+    "names", [("cam1_{}.png", "cam2_{}.png"), ("left{}.png", "right{}.png"), ("t{}_c1.png", "t{}_c2.png")]
+)
+def test_each_sequence_in_a_folder_is_a_video(tmp_path, names):
+    for seed, name in enumerate(names):
+        frame_folder(tmp_path, noise_frames(12, seed=seed), name)
+    assert found(tmp_path) == [name.format("*") for name in names]
+    for seed, video in enumerate(find_videos(tmp_path)):
+        assert find_videos(video) == [video]
+        assert (read_video(video) == noise_frames(12, seed=seed)).all()

@@ -9,8 +9,7 @@ from PIL import Image
 from timed_videos import timed_video
 
 from mutoscope.errors import UserError
-from mutoscope.media import Reading, iter_frames
-from mutoscope.media.timing import Timeline
+from mutoscope.media import Reading, Timeline, iter_frames
 
 
 def shown(path, fps):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from miniatures import encode, noise_frames
 
-from mutoscope.media import UnreadableVideo, read_video
+from mutoscope.media import Timeline, UnreadableVideo, iter_frames, read_video
 
 COLOURS = np.array([[200, 40, 40], [40, 200, 40], [40, 40, 200], [40, 40, 40], [215, 215, 215]], np.uint8)
 
@@ -102,7 +102,7 @@ def test_hdr_is_not_washed_out(tmp_path, monkeypatch, transfer):
     assert coded[0, 0, 0, 1] / coded[0, 0, 0, 0] > 0.3
     assert red > 120
     assert max(green, blue) / red < 0.3
-    monkeypatch.delattr("mutoscope.media.hdr._graph")  # a second video doesn't wait for the colour table again
+    monkeypatch.delattr("mutoscope.media.pixels._filter_graph")  # a second video reuses the colour table
     assert read_video(path)[0, 8, 8].tolist() == [red, green, blue]
 
 
@@ -215,3 +215,60 @@ def test_awkward_videos(test_data):
         assert video.shape == (expected["frames"], expected["height"], expected["width"], 3), name
         assert numbers_shown(video) == expected.get("ids", list(range(expected["frames"]))), name
         assert colour_error(video, expected["colours"]) <= expected["tolerance"], name
+
+
+@pytest.mark.parametrize("codec", ["libvpx", "libvpx-vp9"])
+def test_transparency_in_webm_is_black(tmp_path, codec):
+    rgba = np.full((3, 32, 32, 4), (0, 255, 0, 0), np.uint8)
+    rgba[:, 16:] = (200, 40, 40, 255)
+    video = read_video(encode(tmp_path / "a.webm", rgba, codec, "yuva420p", {"auto-alt-ref": "0"}))
+    np.testing.assert_allclose(video[:, [4, 28], 16], [[(0, 0, 0), (200, 40, 40)]] * 3, atol=10)
+
+
+@pytest.mark.parametrize("flagged", [False, True])
+def test_only_what_is_flagged_as_interlaced_is_deinterlaced(tmp_path, flagged):
+    frames = np.zeros((8, 64, 128, 3), np.uint8)
+    for field in range(16):  # a bar moves between the two fields of each frame
+        frames[field // 2, field % 2 :: 2, 6 * field : 6 * field + 24] = 255
+    options = {"crf": "10", "x264-params": "interlaced=1"} if flagged else {"crf": "10"}
+    timeline = Timeline()
+    video = np.array(list(iter_frames(h264(tmp_path / "a.mts", frames, options=options), timeline=timeline)))
+    combing = np.abs(np.diff(video.astype(int), axis=1)).mean()
+    assert len(video) == 8
+    assert combing < 4 if flagged else combing > 20
+    assert timeline.notes == (["it was deinterlaced"] if flagged else [])
+
+
+def with_damaged_frames(path, numbers):
+    h264(path, cards(40), options={"g": "1"})
+    with av.open(path) as container:
+        starts = [packet.pos for packet in container.demux() if packet.size]
+    with path.open("r+b") as file:
+        for number in numbers:
+            file.seek(starts[number])
+            file.write(b"\xff" * 16)
+    return path
+
+
+@pytest.mark.parametrize("threads", [1, 4, 16])
+@pytest.mark.parametrize("lost", [[7], [7, 8, 20], [0], [37], [39]])
+def test_a_little_damage_costs_only_the_damaged_frames(tmp_path, threads, lost):
+    timeline = Timeline()
+    video = np.array(list(iter_frames(with_damaged_frames(tmp_path / "a.mp4", lost), threads, timeline=timeline)))
+    assert numbers_shown(video) == [number for number in range(40) if number not in lost]
+    assert timeline.notes[0].startswith(f"{len(lost)} damaged")
+
+
+def test_much_damage_is_refused(tmp_path):
+    with pytest.raises(UnreadableVideo, match=r"a.mp4.*frames are damaged. Replace or remove it"):
+        read_video(with_damaged_frames(tmp_path / "a.mp4", range(10, 30)))
+
+
+def test_deep_grey_video_is_scaled_by_its_range(tmp_path):
+    shown = noise_frames(3)[..., 0]
+    with av.open(tmp_path / "a.mkv", "w") as output:
+        stream = output.add_stream("ffv1", 25, width=16, height=16, pix_fmt="gray16le")
+        for pixels in shown:
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(pixels.astype(np.uint16) * 16, "gray16le")))
+        output.mux(stream.encode(None))
+    np.testing.assert_allclose(read_video(tmp_path / "a.mkv")[..., 0], shown, atol=1)

@@ -7,8 +7,8 @@ from torch import nn
 
 from mutoscope import nets
 from mutoscope.errors import UserError
-from mutoscope.nets.attention import FactorisedAttention
-from mutoscope.nets.generator import seeded_latents
+from mutoscope.nets.g3an import FactorisedAttention
+from mutoscope.nets.gan import seeded_latents
 
 GENERATORS = [nets.MoCoGANGenerator, nets.G3ANGenerator]
 

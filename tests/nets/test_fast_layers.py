@@ -8,9 +8,9 @@ from torch import nn
 from torch.nn import functional as F
 
 from mutoscope.nets import convolution, winograd
-from mutoscope.nets.products import product
-from mutoscope.nets.spectral_norm import spectral_norm
-from mutoscope.nets.still_convolution import convolve_with_still
+from mutoscope.nets.fast.matmul import product
+from mutoscope.nets.fast.spectral_norm import spectral_norm
+from mutoscope.nets.fast.convolution import convolve_with_still
 
 PLAIN = {(2, False): F.conv2d, (3, False): F.conv3d, (2, True): F.conv_transpose2d, (3, True): F.conv_transpose3d}
 
@@ -106,7 +106,7 @@ def test_spectral_norm_divides_by_the_largest_singular_value(kind, outputs_axis)
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize("at_once", [1, 10**9])
 def test_winograd_in_parts_equals_plain_to_the_second_derivative(transposed, at_once, monkeypatch):
-    monkeypatch.setattr("mutoscope.nets.tiled_products.NUMBERS_AT_ONCE", at_once)
+    monkeypatch.setattr("mutoscope.nets.fast.matmul.NUMBERS_AT_ONCE", at_once)
     x = torch.randn(5, *((3, 6, 6) if transposed else (2, 12, 12)), dtype=torch.float64, requires_grad=True)
     weight = torch.randn(3, 2, 4, 4, dtype=torch.float64, requires_grad=True)
     plain = (torch.conv_transpose2d if transposed else torch.conv2d)(x, weight, None, 2, 1)

@@ -16,8 +16,8 @@ from torch.utils._pytree import tree_leaves
 from mutoscope import ActionFinetuneModule, GeometryPretrainModule, LabelledDataModule, PairDataModule, nets
 from mutoscope.batches import Pairs
 from mutoscope.data.pairs.rendering import render
-from mutoscope.data.pairs.scenes import Scenes, draw_scenes
-from mutoscope.modules.soap import Soap
+from mutoscope.data.pairs.rendering import Scenes, draw_scenes
+from mutoscope.modules.optimizers import Soap
 from mutoscope.transforms.pairs import random_exposure, random_views
 
 

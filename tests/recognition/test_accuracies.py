@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from mutoscope.metrics.prediction_files import write_scores
+from mutoscope.metrics.predictions import write_scores
 from mutoscope.metrics.predictions import Predictions, interval
 
 

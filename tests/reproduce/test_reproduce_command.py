@@ -12,7 +12,7 @@ from small_features import use_small_features
 from mutoscope.cli.main import main
 from mutoscope.files import write_json
 from mutoscope.reproduce import pace, quick, reproduction, running
-from mutoscope.reproduce.cells import Run
+from mutoscope.reproduce.tables import Run
 from mutoscope.reproduce.datasets import find_dataset
 from mutoscope.reproduce.plan import Job
 from mutoscope.storage.run_folder import RunFolder

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from mutoscope.reproduce.datasets import FINDERS, Copy
-from mutoscope.reproduce.overrides import Overrides
+from mutoscope.reproduce.plan import Overrides
 from mutoscope.reproduce.plan import Plan
 from mutoscope.reproduce.tables import TABLES
 from mutoscope.training.experiment import ParsedExperiment

@@ -8,7 +8,7 @@ from toy_run import FIT
 
 from mutoscope.errors import UserError
 from mutoscope.training import presets
-from mutoscope.training.config_file import read_config
+from mutoscope.training.presets import read_config
 from mutoscope.training.experiment import Experiment
 
 TYPED = "extends: geometry/quick  # größer\nmodel:\n  learning_rate: 1e-4\ndata:\n  root: ~/vidéos 🎞\n  size: 040\n"

@@ -13,9 +13,9 @@ from toy_gan import ToyGAN, toy_data, toy_trainer
 
 from mutoscope.errors import UserError
 from mutoscope.metrics import FeatureNetwork, FrechetVideoDistance, VideoInceptionScore
-from mutoscope.nets.generator import generate
+from mutoscope.nets.gan import generate
 from mutoscope.seeds import derive_seed
-from mutoscope.training.scoring import GenerationScoring
+from mutoscope.modules.scoring import GenerationScoring
 
 EVERY_TWO_STEPS = {"max_steps": 4, "val_check_interval": 2, "check_val_every_n_epoch": None}
 

@@ -10,13 +10,13 @@ from PIL import Image
 from small_features import WIDTH, SmallFeatures, use_small_features
 from toy_gan import ToyGAN, toy_data, toy_trainer
 
-from mutoscope.cli.score import score as command
+from mutoscope.cli.generation import score as command
 from mutoscope.inference.protocols import PROTOCOLS, crop_then_scale, scale_then_crop
 from mutoscope.inference.score import score_videos
 from mutoscope.inference.score_draw import Cut, draw_clips
 from mutoscope.media import find_videos, write_video
 from mutoscope.metrics import FrechetVideoDistance, VideoInceptionScore
-from mutoscope.training.scoring import GenerationScoring
+from mutoscope.modules.scoring import GenerationScoring
 
 
 def noise(videos, frames=4, size=(8, 8)):

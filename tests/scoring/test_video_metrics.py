@@ -10,10 +10,10 @@ from torch import nn
 
 from mutoscope.errors import UserError
 from mutoscope.metrics import FeatureNetwork, FrechetVideoDistance, VideoInceptionScore
-from mutoscope.metrics.feature_cache import cached_features
-from mutoscope.metrics.features import I3D_NAME
+from mutoscope.metrics.i3d import cached_features
+from mutoscope.metrics.i3d import I3D_NAME
 from mutoscope.metrics.frechet import frechet_distance, moments
-from mutoscope.metrics.spread import standard_error
+from mutoscope.metrics.frechet import standard_error
 
 
 def distance(real, fake, batch=1000, **options):

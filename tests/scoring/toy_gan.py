@@ -9,9 +9,9 @@ from torch import nn
 
 from mutoscope import ClipDataModule
 from mutoscope.metrics import FrechetVideoDistance, VideoInceptionScore
-from mutoscope.nets.generator import VideoGenerator
+from mutoscope.nets.gan import VideoGenerator
 from mutoscope.training.processes import leave_process_group
-from mutoscope.training.scoring import GenerationScoring
+from mutoscope.modules.scoring import GenerationScoring
 
 
 class Colours(VideoGenerator):

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from mutoscope.losses.adversarial import called_fake, called_real
-from mutoscope.losses.classification import classification
-from mutoscope.losses.contrastive import contrastive
+from mutoscope.losses.pretext import classification
+from mutoscope.losses.pretext import contrastive
 
 
 def test_adversarial():

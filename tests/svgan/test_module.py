@@ -8,7 +8,7 @@ from tiny import assert_same, quiet_trainer, tiny_module
 
 from mutoscope import ClipDataModule, SVGANModule, generate, load_generator
 from mutoscope.errors import UserError
-from mutoscope.modules.average import AveragedGenerator
+from mutoscope.modules.gan import AveragedGenerator
 from mutoscope.modules.critic import Critic
 from mutoscope.nets import Discriminator, MoCoGANGenerator
 

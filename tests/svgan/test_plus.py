@@ -10,8 +10,8 @@ from tiny import TINY, assert_same, quiet_trainer, stored_weights, tiny_module
 from mutoscope import nets
 from mutoscope.errors import UserError
 from mutoscope.modules.critic import Critic, spread_frames
-from mutoscope.modules.soap import Soap
-from mutoscope.nets.generator import seeded_latents
+from mutoscope.modules.optimizers import Soap
+from mutoscope.nets.gan import seeded_latents
 
 
 def descended(weight, gradients, kind=Soap, betas=(0.9, 0.99)):

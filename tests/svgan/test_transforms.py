@@ -3,8 +3,8 @@ import torch
 from torch.nn import functional as F
 
 from mutoscope.transforms.augment import diff_augment, simclr_augment, turn_hue
-from mutoscope.transforms.spatial import random_crop, random_shift, window
-from mutoscope.transforms.temporal import distant_frames
+from mutoscope.transforms.clips import random_crop, random_shift, window
+from mutoscope.transforms.clips import distant_frames
 
 
 def test_a_window_is_bilinear_sampling():

@@ -5,28 +5,32 @@ import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+lazy import logging
+lazy from importlib.metadata import version
 
-from mutoscope.console import console
 from mutoscope.errors import UserError
-from mutoscope.text import did_you_mean
+from mutoscope.text import console, did_you_mean
+lazy from mutoscope.cli import reproduce, trainer, trainer_help
+lazy from mutoscope.cli.parsing import run_function
+lazy from mutoscope.host import keep_freed_memory
 
 # Each command's module under `mutoscope.cli`, and its line in the help.
 COMMANDS = {
     "fit": ("trainer", "Train a model, or go on training one"),
     "validate": ("trainer", "Score a run on the data that chose its best checkpoint"),
     "test": ("trainer", "Score a run for a report, or make a classifier by an SVM"),
-    "presets": ("presets", "List the presets"),
+    "presets": ("tools", "List the presets"),
     "prepare": ("trainer", "Decode a folder of videos into the cache, and report on it"),
-    "cache": ("cache", "List the cache, or empty it"),
-    "sample": ("sample", "Write generated clips as a GIF, an MP4 or lossless files"),
-    "score": ("score", "FVD and IS of generated videos against real ones"),
-    "flow": ("flow", "Optical flow or disparity for two images or a video"),
-    "embed": ("embed", "One vector a video, from any trained encoder or discriminator"),
-    "classify": ("classify", "Name each video's class"),
-    "explain": ("explain", "Draw what a classifier looks at over a video"),
-    "fuse": ("fuse", "Average tested runs' scores"),
+    "cache": ("tools", "List the cache, or empty it"),
+    "sample": ("generation", "Write generated clips as a GIF, an MP4 or lossless files"),
+    "score": ("generation", "FVD and IS of generated videos against real ones"),
+    "flow": ("tools", "Optical flow or disparity for two images or a video"),
+    "embed": ("recognition", "One vector a video, from any trained encoder or discriminator"),
+    "classify": ("recognition", "Name each video's class"),
+    "explain": ("recognition", "Draw what a classifier looks at over a video"),
+    "fuse": ("recognition", "Average tested runs' scores"),
     "reproduce": ("reproduce", "Train and score the cells of the papers' tables"),
-    "export": ("export", "Save a run's network as safetensors and JSON"),
+    "export": ("tools", "Save a run's network as safetensors and JSON"),
 }
 
 
@@ -36,20 +40,27 @@ def usage() -> str:
     return f"usage: mutoscope COMMAND [options]\n\n{lines}\n\n{more}"
 
 
-def _module_for(command: str, arguments: list[str]) -> str:
+def _run(command: str, arguments: list[str]) -> None:
     module, _ = COMMANDS[command]
-    if module == "trainer" and import_module("mutoscope.cli.trainer_help").without_help(arguments) != arguments:
-        return "trainer_help"
-    return module
+    if module == "reproduce":
+        reproduce.main(arguments)
+    elif module != "trainer":
+        run_function(getattr(import_module(f"mutoscope.cli.{module}"), command), arguments)
+    elif trainer_help.without_help(arguments) != arguments:
+        trainer_help.main(command, arguments)
+    else:
+        trainer.main(command, arguments)
 
 
 def dispatch(command: str, arguments: list[str]) -> None:
     if command in ("-h", "--help"):
         print(usage())
     elif command == "--version":
-        print("mutoscope", import_module("importlib.metadata").version("mutoscope"))
+        print("mutoscope", version("mutoscope"))
     elif command in COMMANDS:
-        import_module(f"mutoscope.cli.{_module_for(command, arguments)}").main(command, arguments)
+        keep_freed_memory()
+        logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # a damaged stack gets our own message
+        _run(command, arguments)
     else:
         raise UserError(f"{command!r} is not a command. {did_you_mean(command, COMMANDS, usage())}")
 

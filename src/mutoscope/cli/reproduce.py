@@ -2,14 +2,18 @@
 
 from json import dumps
 
-from mutoscope.cli.parsing import as_command
+from mutoscope.cli.parsing import run_function
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home
 from mutoscope.reproduce.overrides import Overrides
 from mutoscope.reproduce.tables import table_called
+lazy from mutoscope.reproduce.plan import Plan
+lazy from mutoscope.reproduce.report import as_json, as_markdown, results_of
+lazy from mutoscope.reproduce.running import Reproduction
+lazy from mutoscope.training.processes import quieten_libraries
 
 
-def main(command: str, arguments: list[str]) -> None:
+def main(arguments: list[str]) -> None:
     overrides, own = Overrides.taken_from(arguments)
 
     def reproduce(
@@ -39,17 +43,11 @@ def main(command: str, arguments: list[str]) -> None:
         require_at_least(1, seeds=seeds)
         if data is not None and not (data and expand_home(data).is_dir()):
             raise UserError(f"--data {data} is not a folder. Name the one that holds the datasets' folders.")
-        from mutoscope.reproduce.figures import figures_of
-        from mutoscope.reproduce.plan import Plan
-        from mutoscope.reproduce.reproduction import Reproduction
-        from mutoscope.reproduce.writing import as_json, as_markdown
-        from mutoscope.training.quiet import quieten_libraries
-
         quieten_libraries()
         plan = Plan(expand_home(data) if data else None, expand_home(out), quick, seeds, overrides)
         reproduction = Reproduction(chosen, plan)
         failed = {} if dry_run else reproduction.run()
-        filled = {name: (table, figures_of(plan, table, failed), quick) for name, table in chosen.items()}
+        filled = {name: (table, results_of(plan, table, failed), quick) for name, table in chosen.items()}
         if json:
             print(dumps({name: as_json(*table) for name, table in filled.items()}, indent=2))
         elif dry_run:
@@ -60,4 +58,4 @@ def main(command: str, arguments: list[str]) -> None:
             causes = "".join(f"\n  {job.name}: {cause}" for job, cause in failed.items())
             raise UserError(f"{len(failed)} of the runs failed. The same command tries them again.{causes}")
 
-    as_command(reproduce)(command, own)
+    run_function(reproduce, own)

@@ -1,4 +1,4 @@
-"""Figures on standard output, as a table or as JSON."""
+"""Results on standard output, as a table or as JSON."""
 
 import json
 from collections.abc import Iterator
@@ -8,19 +8,22 @@ from rich.console import Console
 from rich.table import Table
 
 from mutoscope.text import counted, printable
+lazy from mutoscope.metrics.generation import metrics_for
+lazy from mutoscope.metrics.i3d import I3D_NAME
 
-Result = dict[str, Any]
+type Result = dict[str, Any]
 MOST_CLASSES = 10
 
 
-def print_result(result: Result, as_json: bool) -> None:
+def print_result(result: Result, kind: str, as_json: bool) -> None:
+    """Print the result of scoring a module of this `kind`."""
     if as_json:
         print(json.dumps(result, indent=2))
         return
     table = Table(box=None, show_header=False, pad_edge=False)
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
-    rows = _score_rows if "protocol" in result else _accuracy_rows if "by_class" in result else _plain_rows
+    rows = {"gan": _score_rows, "classifier": _accuracy_rows}.get(kind, _plain_rows)
     for name, value in (*rows(result), *(("Note", note) for note in result["notes"])):
         table.add_row(name, "\n".join(map(printable, value.split("\n"))))
     Console(markup=False, emoji=False, highlight=False).print(table)
@@ -33,11 +36,11 @@ def _plain_rows(result: Result) -> Iterator[tuple[str, str]]:
 
 
 def _accuracy_rows(result: Result) -> Iterator[tuple[str, str]]:
-    def accuracy(figures: Result, noun: str) -> str:
+    def accuracy(metrics: Result, noun: str) -> str:
         return (
             "{accuracy:.1%} of {count:,} {noun} (95%: {interval[0]:.1%} to {interval[1]:.1%}); "
             "balanced {balanced_accuracy:.1%}; largest class {largest_class_share:.1%}"
-        ).format(**figures, noun=noun)
+        ).format(**metrics, noun=noun)
 
     yield "Accuracy", accuracy(result, "videos")
     others = {"top5": ("Top 5", "videos"), "clip": ("Clips", "clips"), "clip_top5": ("Clips, top 5", "clips")}
@@ -63,15 +66,18 @@ def _score_rows(result: Result) -> Iterator[tuple[str, str]]:
         size, strides = listed(result[f"{name}_size"], "×"), listed(result[f"{name}_strides"], " or ")
         return f"{result[f'{name}_clips']:,} clips{videos}, {size}, stride {strides}"
 
-    label, key = ("FVD", "fvd") if "fvd" in result else ("Fréchet distance", "fd")
+    distance, *others = metrics_for(result["network"] == I3D_NAME)
     error = result["standard_error"]
     spread = "(too few videos for a standard error)" if error is None else f"± {error:.2f} (standard error over videos)"
-    yield label, f"{result[key]:.2f} {spread}"
+    yield distance.title, f"{result[distance.key]:.{distance.digits}f} {spread}"
     if result["floor"] is not None:
         counts = listed(result["floor_clips"], " and ")
         yield "Floor", f"{result['floor']:.2f} (between halves of the real videos, {counts} clips)"
-    yield "IS", f"{result['is']:.3f}"
-    cut = (f", crop {result['crop']}" if result["crop"] else "") + ", mirrored at random" * bool(result["mirrored"])
+    for metric in others:
+        yield metric.title, f"{result[metric.key]:.{metric.digits}f}"
+    cut = (f", crop {result['crop']}" if result["crop"] else "") + (
+        ", mirrored at random" if result["mirrored"] else ""
+    )
     yield "Real", side("real") + cut
     yield "Generated", side("fake")
     yield "Protocol", "{protocol}: {frames} frames, covariance over {covariance_over}, seed {seed}".format_map(result)

@@ -3,7 +3,6 @@
 import json
 import sys
 import time
-from dataclasses import asdict
 
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.utilities import rank_zero_only
@@ -14,9 +13,7 @@ from mutoscope.errors import UserError
 from mutoscope.training.evaluate import evaluate
 from mutoscope.training.experiment import Experiment
 from mutoscope.training.fit import fit, prepare
-from mutoscope.training.processes import end_processes
-from mutoscope.training.quiet import quieten_libraries
-from mutoscope.training.stopping import Stopped
+from mutoscope.training.processes import Stopped, end_processes, quieten_libraries
 
 SECONDS_FOR_FIRST_RANK = 5
 
@@ -34,7 +31,7 @@ def _fit(experiment: Experiment) -> None:
 
 def _prepare(experiment: Experiment) -> None:
     if (report := prepare(experiment)) is not None:
-        print(json.dumps(asdict(report), indent=2, default=str) if experiment.config.json else report.details())
+        print(json.dumps(report.as_json(), indent=2, default=str) if experiment.config.json else report.details())
 
 
 def main(command: str, arguments: list[str]) -> None:
@@ -46,7 +43,7 @@ def main(command: str, arguments: list[str]) -> None:
             raise UserError(str(error)) from error
     except SIGTERMException:
         sys.exit(143)  # Lightning's own status is 0, which a scheduler would take for success
-    except (UserError, OSError):
+    except UserError, OSError:
         # Most mistakes are every rank's. The first then reports it, and its launcher ends the others meanwhile.
         if rank_zero_only.rank:  # type: ignore[attr-defined]
             time.sleep(SECONDS_FOR_FIRST_RANK)
@@ -61,7 +58,7 @@ def _run(command: str, arguments: list[str]) -> None:
         elif command == "prepare":
             _prepare(experiment)
         elif result := evaluate(experiment, "test" if command == "test" else "validate"):
-            print_result(result, experiment.config.json)
+            print_result(result, experiment.model.kind, experiment.config.json)
         together = True
     except Stopped as stop:
         together = stop.together

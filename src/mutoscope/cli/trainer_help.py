@@ -4,7 +4,12 @@ from argparse import SUPPRESS
 from itertools import pairwise
 from typing import Any
 
+lazy from lightning import Trainer
+
 from mutoscope.training.parser import Parser
+lazy from mutoscope.training.experiment import TRAINER_DEFAULTS, ParsedExperiment
+lazy from mutoscope.training.processes import quieten_libraries
+lazy from mutoscope.training.settings import classes_in, flattened
 
 DESCRIPTIONS = {
     "fit": "Train a model. The same command on the same run's folder goes on from its last checkpoint.",
@@ -54,7 +59,7 @@ OPTIONS: dict[str, list[tuple[str, tuple[str, ...], str]]] = {
         ("--trainer.precision NAME", ("fit",), "32, bf16-mixed or 16-mixed. By default, bf16-mixed if a GPU has it."),
     ],
     "Output": [
-        ("--json", ALL, "Print the figures as JSON."),
+        ("--json", ALL, "Print the metrics as JSON."),
         ("--wandb true", SCORING, "Log to wandb too, as -c wandb does."),
     ],
 }
@@ -77,10 +82,6 @@ def without_help(arguments: list[str]) -> list[str]:
 
 def main(command: str, arguments: list[str]) -> None:
     if "--trainer.help" in arguments:
-        from lightning import Trainer
-
-        from mutoscope.training.experiment import TRAINER_DEFAULTS
-
         print(_class_help("trainer", Trainer, {f"trainer.{name}": value for name, value in TRAINER_DEFAULTS.items()}))
         return
     others = without_help(arguments)
@@ -102,10 +103,6 @@ def _common_help(command: str) -> str:
 
 
 def _config_help(command: str, arguments: list[str]) -> list[str]:
-    from mutoscope.training.experiment import ParsedExperiment
-    from mutoscope.training.quiet import quieten_libraries
-    from mutoscope.training.settings import classes_in, flattened
-
     quieten_libraries()
     settings = ParsedExperiment(command, arguments).settings()
     values = flattened(settings)

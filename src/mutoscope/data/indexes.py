@@ -4,23 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
+from mutoscope.clips import Video, VideoIndex
 from mutoscope.errors import UserError
 from mutoscope.media import find_videos
 
-
-class Record(NamedTuple):
-    """One video of a dataset."""
-
-    path: Path
-    label: str
-    split: str | None = None
-    """train, validation or test."""
-    group: str | None = None
-    """Videos of one group, such as one person's, belong on the same side of a split."""
-    name: str = ""
-    """What results call it, wherever the dataset lies: by default, its path within the dataset."""
+Record = Video
+"""One video of a dataset, as its index gives it: a `path` and a `label`, and perhaps a `split` and a `group`."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +25,11 @@ class PublishedDataset:
     """How many it has when it is whole."""
     home: str
     layout: str
+
+    def open(self, root: Path | None) -> VideoIndex:
+        folder, records = self.locate(root)
+        videos = [record._replace(name=record.name or record.path.relative_to(folder).as_posix()) for record in records]
+        return VideoIndex(f"{self.name} in {folder}", videos, published=self.videos)
 
     def locate(self, root: Path | None) -> tuple[Path, list[Record]]:
         """The dataset's folder and records, where `root` is that folder or the one above it."""

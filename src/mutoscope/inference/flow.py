@@ -9,18 +9,23 @@ import torch
 from torch import Tensor
 
 from mutoscope.batches import Task, to_unit
-from mutoscope.console import track
 from mutoscope.devices import true_float32
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home, output_suffix, require_empty
-from mutoscope.host import keep_freed_memory
-from mutoscope.media import write_video
-from mutoscope.media.containers import frame_rate
-from mutoscope.media.flow_files import write_flow
-from mutoscope.media.images import IMAGE_SUFFIXES
-from mutoscope.media.pictures import frames_or_picture, write_picture
-from mutoscope.media.writing import ENCODINGS
+from mutoscope.media import (
+    ENCODINGS,
+    IMAGE_SUFFIXES,
+    frame_rate,
+    frames_or_picture,
+    is_image,
+    read_picture,
+    reading_from,
+    write_flow,
+    write_picture,
+    write_video,
+)
 from mutoscope.nets import FlowNetS
+from mutoscope.text import track
 from mutoscope.viz.flow import in_colour, typical_length
 
 Views = tuple[np.ndarray, np.ndarray]
@@ -29,12 +34,18 @@ VIDEO_SCALE = 0.02
 PIXELS_AT_ONCE = 2**19
 
 
-def _views(first: Path, second: Path | None, task: Task) -> Iterator[Views]:
+def _views(first: Path, second: Path | None, task: Task, one_pair: bool) -> Iterator[Views]:
     """Two images; the frames of two videos, side by side; or one video's consecutive frames."""
     if second is None and task == "disparity":
         raise UserError("--disparity needs the left view and then the right: two images or two videos.")
-    frames = frames_or_picture(first)
-    pairs = pairwise(frames) if second is None else zip_longest(frames, frames_or_picture(second))
+
+    def frames_of(path: Path) -> Iterator[np.ndarray]:
+        if one_pair and second and is_image(path):  # however wide, and so like a strip
+            with reading_from(path):
+                return iter([read_picture(path)])
+        return frames_or_picture(path)
+
+    pairs = pairwise(frames_of(first)) if second is None else zip_longest(frames_of(first), frames_of(second))
     for one, other in pairs:
         if one is None or other is None:
             raise UserError(f"{first} and {second} differ in length. Give two images, or two views of one take.")
@@ -46,7 +57,6 @@ def _views(first: Path, second: Path | None, task: Task) -> Iterator[Views]:
 
 def predict(network: FlowNetS, pairs: Iterator[Views], task: Task) -> Iterator[Tensor]:
     """Each pair's flow. Small pairs go through the network together."""
-    keep_freed_memory()
     for first in pairs:
         together = [first, *islice(pairs, PIXELS_AT_ONCE // first[0][..., 0].size)]
         images = torch.from_numpy(np.array(together)).to(next(network.parameters()).device)
@@ -64,16 +74,17 @@ def write_flows(
     network: FlowNetS, one: Path, other: Path | None, task: Task, out: str, scale: float | None = None
 ) -> Path:
     """The suffix of `out` decides: a `.flo` file or a picture for one pair, and a video or a folder for many."""
-    path, flows = expand_home(out), predict(network, _views(one, other, task), task)
     require_at_least(1e-3, scale=scale)
-    suffix = output_suffix(out)
+    path, suffix = expand_home(out), output_suffix(out)
+    one_pair = suffix == ".flo" or suffix in IMAGE_SUFFIXES
+    flows = predict(network, _views(one, other, task, one_pair), task)
     if suffix not in {"", ".flo", *IMAGE_SUFFIXES, *ENCODINGS}:
         raise UserError(
             f"Can't write {path}. Give --out a .flo or .png for a pair; a .mp4, .gif or folder for a video."
         )
     if (first := next(flows, None)) is None:
         raise UserError("Flow needs two images, or a video of two frames or more.")
-    if suffix == ".flo" or suffix in IMAGE_SUFFIXES:
+    if one_pair:
         if next(flows, None) is not None:
             raise UserError(f"{path} can hold one pair's {task}. For a video, give --out a .mp4, a .gif or a folder.")
         if suffix == ".flo":

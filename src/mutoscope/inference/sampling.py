@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mutoscope.console import track
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home, output_suffix, require_empty
 from mutoscope.host import usable_cores
 from mutoscope.media import write_video
-from mutoscope.nets.generator import Latents, VideoGenerator, seeded_latents, stream
-from mutoscope.transforms.draws import each
+from mutoscope.nets.gan import Latents, VideoGenerator, seeded_latents, stream
+from mutoscope.text import track
+from mutoscope.transforms.clips import per_sample
 from mutoscope.viz.sheets import FPS, as_frames, grid
 
 Mode = Literal["random", "grid", "appearance", "motion"]
@@ -33,7 +33,7 @@ def _runs_of(length: int, ids: range) -> list[range]:
 
 def _between(start: Tensor, end: Tensor, share: Tensor) -> Tensor:
     """Along an arc, so that a mix of two standard normal codes is standard normal too. A line would shrink it."""
-    angle = each(share.to(start), start) * math.pi / 2
+    angle = per_sample(share.to(start), start) * math.pi / 2
     return angle.cos() * start + angle.sin() * end
 
 

@@ -1,27 +1,21 @@
 """Videos through a trained encoder or classifier."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from mutoscope.batches import SampleFormat, to_unit
-from mutoscope.console import console
-from mutoscope.data.labelled.loaders import VideoLoader
-from mutoscope.data.labelled.sampling import samples_of
+from mutoscope.batches import to_unit
+from mutoscope.clips import ClipSpec, Video, VideoIndex, VideoLoader
+from mutoscope.clips.videos import Named
 from mutoscope.devices import pick_device
 from mutoscope.errors import UserError
-from mutoscope.host import keep_freed_memory
-from mutoscope.inference.named import Named, named_videos
-from mutoscope.metrics.tally import Tally
-from mutoscope.pretrained import Judging, load_encoder, restore_classifier
-from mutoscope.storage.networks import read_stored
-from mutoscope.text import printable
+from mutoscope.metrics.predictions import VideoMeans
+from mutoscope.models import DiscriminatorKind, load_classifier, load_encoder
+from mutoscope.text import console, printable
 
 
 class Embedded(NamedTuple):
@@ -44,35 +38,58 @@ class Classified(NamedTuple):
         return [self.classes[label] for label in self.scores.argmax(1)]
 
 
-def mean_over_samples(
-    paths: Sequence[Path], sample_format: SampleFormat, measure: Callable[[Tensor], Tensor], device: torch.device
-) -> tuple[list[str], Tensor, dict[str, str]]:
-    """The videos that can be read, each one's mean, and the cause for the others, which are named as they come."""
-    keep_freed_memory()
-    tally, read = Tally(), partial(samples_of, sample_format=sample_format)
-    for part in VideoLoader([(path, str(path), -1, None) for path in paths], read, sample_format):
-        tally.add(part._replace(samples=to_unit(part.samples.to(device))), measure)
-        if part.fault is not None and len(paths) > 1:
-            console.print(printable(f"Skipping {part.video}: {part.fault}"))
-    if not (usable := [str(path) for path in paths if str(path) in tally.sums]):
-        raise UserError(f"Can't use {paths[0]}: {tally.faults[str(paths[0])]}." + " Nor any other." * (len(paths) > 1))
-    return usable, tally.means(usable), tally.faults
+@torch.no_grad()
+def map_videos(
+    videos: list[Video],
+    spec: ClipSpec,
+    of_clips: Callable[[Tensor], Tensor],
+    of_mean: Callable[[Tensor], Tensor],
+    device: torch.device,
+) -> tuple[list[Video], np.ndarray, dict[str, str]]:
+    """Return the videos that can be read, a row for each, and the causes for the others, which are named as they come.
+
+    A video's row is `of_mean` of the mean of `of_clips`.
+    """
+    means, skipped, row_of = VideoMeans(), {}, {video.name: row for row, video in enumerate(videos)}
+    rows = np.empty(0)
+    for part in VideoLoader(videos, spec):
+        if complete := means.add(part._replace(clips=to_unit(part.clips.to(device))), of_clips):
+            row = of_mean(complete[0][None])[0].numpy()
+            # All at once: small arrays that lay between the network's large ones would keep those from being reused.
+            rows = rows if len(rows) else np.empty((len(videos), len(row)), row.dtype)
+            rows[row_of[part.video.name]] = row
+        if part.notes:
+            console.print(printable(f"{part.video.name}: {', '.join(part.notes)}"))
+        if part.fault is not None:
+            skipped[part.video.name] = part.fault
+            if len(videos) > 1:
+                console.print(printable(f"Skipping {part.video.name}: {part.fault}"))
+    if not (usable := [video for video in videos if video.name not in skipped]):
+        others = " Nor any other." if len(videos) > 1 else ""
+        raise UserError(f"Can't use {videos[0].name}: {skipped[videos[0].name]}.{others}")
+    return usable, rows[[row_of[video.name] for video in usable]] if skipped else rows, skipped
 
 
 def embed_videos(
-    run: str | Path, videos: Named, *, discriminator: Judging = "video", device: str = "auto", trust_code: bool = False
+    run: str | Path,
+    videos: Named,
+    *,
+    discriminator: DiscriminatorKind = "video",
+    device: str = "auto",
+    trust_code: bool = False,
 ) -> Embedded:
-    """What `mutoscope embed` writes; its help describes the options."""
-    paths, place = named_videos(videos), pick_device(device)
-    encoder, sample_format = load_encoder(run, discriminator, trust_code)
-    usable, means, skipped = mean_over_samples(paths, sample_format, encoder.to(place).pooled, place)
-    return Embedded(usable, F.normalize(means).float().numpy(), skipped)
+    """Return what `mutoscope embed` writes; its help describes the options. A video may be an array."""
+    named, place = VideoIndex.named(videos).videos, pick_device(device)
+    encoder = load_encoder(run, discriminator, trust_code).to(place)
+    usable, features, skipped = map_videos(
+        named, encoder.clip_spec, encoder.pooled, lambda mean: encoder.normalize(mean).float(), place
+    )
+    return Embedded([video.name for video in usable], features, skipped)
 
 
-@torch.no_grad()
 def classify_videos(run: str | Path, videos: Named, *, device: str = "auto", trust_code: bool = False) -> Classified:
-    """What `mutoscope classify` prints; its help describes the options."""
-    paths, place = named_videos(videos), pick_device(device)
-    classifier, sample_format = restore_classifier(read_stored(run), run, trust_code)
-    usable, means, skipped = mean_over_samples(paths, sample_format, classifier.to(place).evidence, place)
-    return Classified(usable, classifier.classes, classifier.scores(means).numpy(), skipped)
+    """Return what `mutoscope classify` prints; its help describes the options. A video may be an array."""
+    named, place = VideoIndex.named(videos).videos, pick_device(device)
+    network = load_classifier(run, trust_code).to(place)
+    usable, scores, skipped = map_videos(named, network.encoder.clip_spec, network.clip_outputs, network.scores, place)
+    return Classified([video.name for video in usable], network.classes, scores, skipped)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mutoscope.media.flow_files import UNKNOWN_ABOVE
+from mutoscope.media import UNKNOWN_ABOVE
 
 SCALE_WEIGHTS = (4, 2, 1, 1, 1)
 BIN_PIXELS, BINS = 2, 65

@@ -1,21 +1,30 @@
 """Video files in and out, as uint8 arrays. Nothing here imports torch."""
 
-from mutoscope.media.finding import find_videos, source_files
-from mutoscope.media.fitting import fit_frame
-from mutoscope.media.reading import EVERY_FRAME, Decoder, Reading, iter_frames, read_video
-from mutoscope.media.unreadable import Skipped, UnreadableVideo
-from mutoscope.media.writing import write_video
-
-__all__ = [
-    "EVERY_FRAME",
-    "Decoder",
-    "Reading",
-    "Skipped",
-    "UnreadableVideo",
-    "find_videos",
-    "fit_frame",
-    "iter_frames",
-    "read_video",
-    "source_files",
-    "write_video",
-]
+lazy from mutoscope.media.containers import VIDEO_SUFFIXES
+lazy from mutoscope.media.finding import (
+    file_states,
+    find_footage,
+    find_videos,
+    is_frame_sequence,
+    natural_key,
+    source_files,
+    walk,
+)
+lazy from mutoscope.media.flow import UNKNOWN_ABOVE, read_flow, write_flow
+lazy from mutoscope.media.images import IMAGE_SUFFIXES, frames_of_files, holds_video, is_image, read_picture
+lazy from mutoscope.media.pixels import fit_frame
+lazy from mutoscope.media.reading import (
+    EVERY_FRAME,
+    Decoder,
+    Reading,
+    content_digest,
+    declared_frames,
+    frame_rate,
+    frames_or_picture,
+    iter_frames,
+    read_video,
+)
+lazy from mutoscope.media.timing import USUAL_FPS, FrameRate, Timeline
+lazy from mutoscope.media.unreadable import MAX_SIDE, Skipped, UnreadableVideo, reading_from
+lazy from mutoscope.media.video_files import Header, Packing, frames_near, frames_of_file, read_header
+lazy from mutoscope.media.writing import ENCODINGS, write_picture, write_video

@@ -1,10 +1,11 @@
-"""Which files and folders under a root are videos."""
+"""Which files and folders under a root are videos, and the address of each."""
 
 import os
 import re
+import time
 from collections import defaultdict, deque
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache, lru_cache
 from os.path import exists, isdir, isfile
 from pathlib import Path
 from typing import NamedTuple
@@ -13,17 +14,29 @@ from natsort import natsort_keygen
 
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home
-from mutoscope.media.images import IMAGE_SUFFIXES, holds_video, is_image
+from mutoscope.media.arrays import ARRAY_SUFFIXES, array_file, clip_addresses
+from mutoscope.media.containers import VIDEO_SUFFIXES, looks_like_video
+from mutoscope.media.images import IMAGE_SUFFIXES, holds_video, is_damaged_video, is_image
 from mutoscope.media.unreadable import UnreadableVideo
 
-VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".asf", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"}
-    | {".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m"}
-)
+type Sequences = dict[str, list[Path]]  # frames, by a pattern such as cam1_*.png
+
 FOOTAGE = (*VIDEO_SUFFIXES, *IMAGE_SUFFIXES)
 # Beside hidden names: what archives, Windows and Synology's servers leave among people's files.
 CLUTTER = frozenset({"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "#recycle"})
-NUMBER = re.compile(r"\d+")
+# A date with a time, a time of day and a decimal each count as one number.
+NUMBER = re.compile(
+    r"((?:19|20)\d\d[-_]?\d\d[-_]?\d\d[T_ -]\d\d(?:[-_:.]?\d\d){1,2}(?:[._-]\d+)?(?!\d)"
+    r"|\d\d(?:[-:.]\d\d){2}(?!\d)|\d{9,}\.\d+|\d+\.\d\d?(?!\d)|\d+)"
+)
+# What stands before a number that counts frames, and before one that tells sequences apart.
+FRAME_LABEL = re.compile(r"(?<![a-z])(frame|f|t|time)[_ -]?$", re.IGNORECASE)
+VIEW_LABEL = re.compile(
+    r"(?<![a-z])(cam|camera|view|c|ch|channel|z|s|w|vid|video|clip|sample|seed)[_ -]?$", re.IGNORECASE
+)
+FLOW_COMPONENT = re.compile(r"flow[_-]?[xyuv](?![a-z])", re.IGNORECASE)
+FLOW_PICTURE = re.compile(r"(img|image|frame)?(opt|optical)?flow(fwd?|bwd?|forward|backward|vi[sz])?")
+SETTLED_AFTER = 2.0  # seconds; a folder's time may be too coarse to show a change that came sooner
 
 natural_key = natsort_keygen()
 
@@ -38,7 +51,7 @@ class Listing(NamedTuple):
 
 
 def walk(root: Path) -> Iterator[Listing]:
-    """`root` and the folders under it, each once. Those that the caller takes out of `folders` are not entered."""
+    """Yield `root` and the folders under it, each once. Those that the caller takes out of `folders` are skipped."""
     waiting, seen = deque([root] if root.is_dir() else []), set(root.resolve().parents)
     while waiting:
         folder = waiting.pop()
@@ -56,48 +69,60 @@ def walk(root: Path) -> Iterator[Listing]:
 
 
 def find_videos(root: str | Path) -> list[Path]:
-    """Video files, strips and folders of frames at any depth, in natural order. `root` may itself be one video."""
+    """Return the address of each video at any depth, in natural order. `root` may itself be a file or an address."""
     root = expand_home(root)
-    if not root.exists():
+    file = array_file(root)
+    if not ((file or root).exists() or (is_frame_sequence(root) and root.name in _sequences_in(root.parent))):
         raise UserError(f"{root} does not exist. Name a video or a folder of videos.")
+    if file:
+        return [clip for clip in clip_addresses(file) if f"{clip.name}#".startswith(f"{root.name}#")] or [root]
     if not root.is_dir():
         return [root]
     found = []
     for folder, _, files, denied in walk(root):
         videos, sequences = _classify(files)
         # A folder that can't be listed counts as a video, so that it is named when it can't be read.
-        found += [folder, *videos] if sequences or denied else videos
+        found += [folder] if len(sequences) == 1 or denied else [folder / pattern for pattern in sequences]
+        found += videos
     order_of, depth = cache(lambda name: (natural_key(name), name)), len(root.parts)
     return sorted(found, key=lambda path: tuple(map(order_of, path.parts[depth:])))
 
 
 def find_footage(root: Path) -> list[Path]:
-    """Every image and video file under `root`, which may itself be one."""
+    """Return every image and video file under `root`, which may itself be one."""
     files = [file for listing in walk(root) for file in listing.files] if root.is_dir() else [root]
     return sorted(file for file in files if file.suffix.lower() in FOOTAGE)
 
 
+def is_frame_sequence(path: Path) -> bool:
+    """Return whether an address is a folder or a pattern of numbered images."""
+    return path.is_dir() or ("*" in path.name and not path.exists() and path.parent.is_dir() and not array_file(path))
+
+
 def source_files(video: Path) -> list[Path]:
-    """The files that a video is read from: a folder's frames in order, or else the video itself."""
+    """Return the files that a video is read from: a sequence's frames in order, or else its one file."""
+    if not is_frame_sequence(video):
+        return [array_file(video) or video]
     if not video.is_dir():
-        return [video]
+        if not (frames := _sequences_in(video.parent).get(video.name)):
+            raise UnreadableVideo(video, "no sequence of numbered frames has that pattern")
+        return sorted(frames, key=_natural_order)
     _, sequences = _classify(_listing(video).files)
     if not sequences:
         raise UnreadableVideo(video, "it is a folder, but not one of numbered frames")
-    frames, *others = sequences
+    first, *others = sequences
     if others:
-        raise UnreadableVideo(
-            video, f"{frames[0].name} and {others[0][0].name} begin different sequences; give each its own folder"
-        )
-    if len({frame.stem for frame in frames}) < len(frames):
-        raise UnreadableVideo(video, "it holds the same frame numbers in several image formats; keep one")
-    return sorted(frames, key=_natural_order)
+        raise UnreadableVideo(video, f"it holds different sequences; name one, such as {first} or {others[0]}")
+    return sorted(sequences[first], key=_natural_order)
 
 
 def file_states(video: Path) -> list[tuple[str, os.stat_result]]:
-    """Names and states of the files that decide a video's frames. Unlike `source_files`, it opens none."""
+    """Return the names and states of the files that decide a video's frames, without decoding any."""
+    if not is_frame_sequence(video):
+        return [(video.name, (array_file(video) or video).stat())]
     if not video.is_dir():
-        return [(video.name, video.stat())]
+        frames = _sequences_in(video.parent).get(video.name, [video])
+        return sorted((file.name, file.stat(follow_symlinks=file.exists())) for file in frames)
     with os.scandir(video) as entries:
         footage = (entry for entry in entries if entry.name.lower().endswith(FOOTAGE) and _is_visible(entry.name))
         # A link that leads nowhere has only its own state.
@@ -132,21 +157,95 @@ def _listing(folder: Path) -> Listing:
     return listing
 
 
-def _classify(files: list[Path]) -> tuple[list[Path], list[list[Path]]]:
-    """Sort one folder's files into those that are videos, and sequences of numbered frames."""
-    videos = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
-    thumbnail_stems = {name for video in videos for name in (video.stem, video.name)}
-    named_alike = defaultdict(list)
-    for file in files:
-        if is_image(file) and file.stem not in thumbnail_stems:
-            named_alike[NUMBER.sub("0", file.stem)].append(file)
+def _sequences_in(folder: Path) -> Sequences:
+    """Return a folder's sequences. They are cached, or a thousand patterns would list it a thousand times."""
+    state = folder.stat()
+    if time.time() - state.st_ctime < SETTLED_AFTER:
+        return _classify(_listing(folder).files)[1]
+    return _cached_sequences(folder, state.st_ino, state.st_ctime_ns)
 
-    strips, sequences = [], []
-    for pattern, images in sorted(named_alike.items()):
-        images.sort(key=lambda image: (len(image.name), image.name))  # near enough to natural order, and far quicker
+
+@lru_cache(maxsize=16)
+def _cached_sequences(folder: Path, *state: int) -> Sequences:
+    return _classify(_listing(folder).files)[1]
+
+
+def _classify(files: list[Path]) -> tuple[list[Path], Sequences]:
+    """Return the addresses of the videos that one folder's files hold, and its sequences of numbered frames."""
+    videos, images, video_files = [], [], []
+    for file in files:
+        if is_image(file):
+            images.append(file)
+        elif held := clip_addresses(file) if file.suffix.lower() in ARRAY_SUFFIXES else _if_video(file):
+            videos += held
+            video_files.append(file)
+    thumbnail_stems = {name for file in video_files for name in (file.stem, file.name)}
+
+    stills = []
+    for alike in _named_alike([image for image in images if image.stem not in thumbnail_stems]):
         # Three headers speak for all: a dataset may hold millions of frames.
-        if any(map(holds_video, {images[0], images[len(images) // 2], images[-1]})):
-            strips += images
-        elif "0" in pattern and len(images) > max(len(videos), 1):  # or else they are thumbnails
-            sequences.append(images)
-    return videos + strips, sequences
+        if any(map(holds_video, {alike[0], alike[len(alike) // 2], alike[-1]})) or (
+            len(alike) == 1 and is_damaged_video(alike[0])
+        ):
+            videos += alike
+            video_files += alike
+        elif len(alike) > 1:
+            stills.append(alike)
+    # Images that don't outnumber the videos beside them are thumbnails.
+    fewest = max(len(video_files), 1) + 1
+    sequences = {name: frames for alike in stills for name, frames in _split(alike).items() if len(frames) >= fewest}
+    return videos, _without_flow(sequences)
+
+
+def _if_video(file: Path) -> list[Path]:
+    return [file] if looks_like_video(file) else []
+
+
+def _grouped[T](items: list[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def _named_alike(images: list[Path]) -> Iterator[list[Path]]:
+    """Yield the groups of images whose names differ only in their numbers."""
+    images.sort(key=lambda image: (len(image.name), image.name))  # near enough to natural order, and far quicker
+    for alike in _grouped(images, lambda image: NUMBER.sub("0", image.stem)):
+        in_several_formats = len({image.stem for image in alike}) < len(alike)
+        yield from _grouped(alike, lambda image: image.suffix) if in_several_formats else [alike]
+
+
+def _split(alike: list[Path]) -> Sequences:
+    """Return the sequences among images that are named alike, as `cam1_07.png` and `cam2_07.png` are."""
+    parts = {image: NUMBER.split(image.stem) for image in alike}  # text and numbers by turns
+    first = parts[alike[0]]
+    counts = {at: len({name[at] for name in parts.values()}) for at in range(1, len(first), 2)}
+    counters, groups = [at for at, count in counts.items() if count > 1], [alike]
+    if len(counters) > 1:
+        counter = max(
+            counters,
+            key=lambda at: (
+                bool(FRAME_LABEL.search(first[at - 1])),
+                not VIEW_LABEL.search(first[at - 1]),
+                counts[at] > 3,
+                at,
+            ),
+        )
+        split = _grouped(alike, lambda image: (*parts[image][:counter], *parts[image][counter + 1 :]))
+        if len(split) <= len(alike) / 2:  # or else the other numbers change with the frame too, as a time does
+            counters, groups = [counter], split
+    sequences = {}
+    for frames in groups:
+        stem = "".join("*" if at in counters else part for at, part in enumerate(parts[frames[0]]))
+        sequences[stem + frames[0].suffix] = frames
+    return sequences
+
+
+def _without_flow(sequences: Sequences) -> Sequences:
+    """Leave out `flow_x_*` and `flow_y_*`, `x_*` with `y_*`, and `flow_*` where there is another sequence."""
+    letters = {name: re.sub("[^a-z]", "", Path(name).stem.lower()) for name in sequences}
+    components = {word for pair in ({"x", "y"}, {"u", "v"}) if pair <= set(letters.values()) for word in pair}
+    kept = [name for name in sequences if letters[name] not in components and not FLOW_COMPONENT.search(name)]
+    kept = [name for name in kept if not FLOW_PICTURE.fullmatch(letters[name])] or kept
+    return {name: sequences[name] for name in kept}

@@ -10,6 +10,7 @@ from mutoscope.text import printable
 
 MAX_SIDE = 8192
 MAX_PIXELS = MAX_SIDE**2
+MAX_DAMAGED_SHARE = 0.2  # of a video's frames
 
 
 class UnreadableVideo(UserError):
@@ -17,7 +18,7 @@ class UnreadableVideo(UserError):
 
     Args:
         path: The file or folder.
-        cause: What is wrong with it.
+        cause: What is wrong with it and, after a semicolon, the remedy if that is not the usual one.
         transient: Whether the fault lay outside the file, as with a missing permission, so that it may pass.
     """
 
@@ -26,16 +27,30 @@ class UnreadableVideo(UserError):
         self.path, self.cause, self.transient = path, cause, transient
 
     def __str__(self) -> str:
-        return printable(f"Can't read {self.path}: {self.cause}.")
+        usual = " Check its path and permissions." if self.transient else " Replace or remove it."
+        return printable(f"Can't read {self.path}: {self.cause}.{'' if ';' in self.cause else usual}")
 
 
 @contextmanager
 def reading_from(path: Path) -> Iterator[None]:
-    """A fault of the system leaves the block as an `UnreadableVideo` that may pass."""
+    """Turn an `OSError` in the block into a transient `UnreadableVideo`."""
     try:
         yield
     except OSError as error:
         raise UnreadableVideo(path, error.strerror or str(error), transient=True) from error
+
+
+@contextmanager
+def parsing(path: Path, cause: str) -> Iterator[None]:
+    """Turn a parser's errors into `UnreadableVideo`. A damaged file can make one raise almost anything."""
+    try:
+        yield
+    except UnreadableVideo, MemoryError:
+        raise
+    except Exception as error:
+        if getattr(error, "errno", None):  # the system's fault: a parser's own errors have no number
+            raise
+        raise UnreadableVideo(path, f"{cause} ({error})") from error
 
 
 def require_within_limit(path: Path, width: int, height: int) -> None:

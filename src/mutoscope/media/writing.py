@@ -1,4 +1,4 @@
-"""Frames to a GIF, an MP4 or a lossless MKV, one at a time."""
+"""Frames to a GIF, an MP4 or a lossless MKV, one at a time, and a picture to an image file."""
 
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
@@ -9,15 +9,16 @@ import av
 import numpy as np
 from av.filter import Graph
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, Interpolation, VideoReformatter
+from PIL import Image
 
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home, replacing
 
-Frames = Iterator[np.ndarray]
+type Frames = Iterator[np.ndarray]
 
 
 def _with_palettes(frames: Frames) -> Iterator[av.VideoFrame]:
-    """Each frame in its own best 256 colours: one palette for all would mean holding them all."""
+    """Yield each frame in its own best 256 colours: one palette for all would mean holding them all."""
     graph = None
     for index, pixels in enumerate(frames):
         frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
@@ -36,7 +37,7 @@ def _with_palettes(frames: Frames) -> Iterator[av.VideoFrame]:
 
 
 def _as_yuv420(frames: Frames) -> Iterator[av.VideoFrame]:
-    """What browsers play. It needs even sides, so an odd one has its last row or column repeated."""
+    """Yield YUV 4:2:0, which browsers play. It needs even sides, so an odd one repeats its last row or column."""
     reformatter = VideoReformatter()
     for pixels in frames:
         even = np.pad(pixels, [(0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)], mode="edge")
@@ -99,7 +100,7 @@ def write_video(path: str | Path, frames: Iterable[np.ndarray], fps: float) -> N
 
 
 def _checked(path: Path, frames: Iterable[np.ndarray]) -> Frames:
-    """The encoder would rescale a frame of another size without a word."""
+    """Yield frames of one size. The encoder would silently rescale one of another."""
     shape = None
     for frame in frames:
         shape = shape or (*frame.shape[:2], 3)
@@ -108,3 +109,9 @@ def _checked(path: Path, frames: Iterable[np.ndarray]) -> Frames:
         yield np.ascontiguousarray(frame)
     if shape is None:
         raise UserError(f"Can't write {path}: there are no frames.")
+
+
+def write_picture(path: Path, pixels: np.ndarray) -> None:
+    """Write uint8 RGB `(H, W, 3)` in the format that the suffix names."""
+    with replacing(path) as partial:
+        Image.fromarray(pixels).save(partial)

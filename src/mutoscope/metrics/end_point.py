@@ -6,7 +6,7 @@ from torch import Tensor
 
 from mutoscope.errors import UserError
 from mutoscope.losses.flow import end_point, is_known
-from mutoscope.metrics.summing import SummingMetric
+from mutoscope.metrics.base import SummingMetric
 
 
 class EndPointError(SummingMetric):

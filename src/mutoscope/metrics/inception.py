@@ -6,9 +6,8 @@ from torch import Tensor, nn
 from torch.special import entr
 
 from mutoscope.errors import UserError
-from mutoscope.metrics.feature_metric import FeatureMetric
-from mutoscope.metrics.features import FeatureNetwork
-from mutoscope.metrics.i3d_weights import Weights
+from mutoscope.metrics.base import FeatureMetric
+from mutoscope.metrics.i3d import FeatureNetwork, Weights
 from mutoscope.nets.i3d import CLASSES
 
 

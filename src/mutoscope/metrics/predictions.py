@@ -1,6 +1,7 @@
-"""Each video's scores, and the accuracies that they come to. This imports no torch."""
+"""Each video's scores, the accuracies that they come to, and the files that a test leaves."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from statistics import NormalDist
@@ -8,15 +9,25 @@ from typing import Any, Self
 from zipfile import BadZipFile
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from mutoscope.clips import VideoPart
+from mutoscope.devices import true_float32
 from mutoscope.errors import UserError
 from mutoscope.files import replacing
+from mutoscope.text import write_csv
+from mutoscope.viz.recognition import draw_confusion
 
 Z = NormalDist().inv_cdf(0.975)
-FORMAT, SCORES = 1, "scores.npz"
+FORMAT, SCORES = 2, "scores.npz"
 NO_GROUPS = (
     "There are no groups. If videos of one person or recording lie on both sides, the accuracy is too high: "
     "give --data.groups, in a new run."
+)
+UNRECORDED_LABELS = (
+    "The network has learned from labelled videos of which it has no record. If these are among them, the accuracy "
+    "is too high."
 )
 
 
@@ -29,7 +40,7 @@ def interval(right: np.ndarray, tries: np.ndarray, clusters: np.ndarray) -> tupl
     # With all right or all wrong, nothing shows how far tries agree, so each cluster counts once.
     count = len(tries) if share in (0, 1) else min(share * (1 - share) / max(variance, 1e-300), total)
     spread = Z * math.sqrt(share * (1 - share) / count + Z**2 / (4 * count**2))
-    low, high = ((share + Z**2 / (2 * count) + side) / (1 + Z**2 / count) for side in (-spread, spread))
+    low, high = ((share + Z**2 / (2 * count) + sign) / (1 + Z**2 / count) for sign in (-spread, spread))
     return max(float(low), 0.0), min(float(high), 1.0)
 
 
@@ -49,8 +60,10 @@ class Predictions:
     groups: np.ndarray
     """A video without a group has its own name here."""
     scores: np.ndarray
+    ids: np.ndarray | None = None
+    """Each video's content id. Format 1 has none."""
     clips: np.ndarray | None = None
-    """Where samples are classified singly: how many are right at top 1, at top 5, and how many there are."""
+    """Where clips are classified singly: how many are right at top 1, at top 5, and how many there are."""
 
     @property
     def predicted(self) -> np.ndarray:
@@ -74,14 +87,14 @@ class Predictions:
             if total
         }
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         """Video accuracy at top 1, with the other accuracies beneath it in the same form."""
         place, ones = ranks(self.scores, self.labels), np.ones(len(self.labels))
-        figures = self._accuracy(place < 1, ones) | {"top5": self._accuracy(place < 5, ones)}
+        metrics = self._accuracy(place < 1, ones) | {"top5": self._accuracy(place < 5, ones)}
         if self.clips is not None:
             top1, top5, tries = self.clips.T
-            figures |= {"clip": self._accuracy(top1, tries), "clip_top5": self._accuracy(top5, tries)}
-        return figures | {
+            metrics |= {"clip": self._accuracy(top1, tries), "clip_top5": self._accuracy(top5, tries)}
+        return metrics | {
             "classes": len(self.classes),
             "groups": len(np.unique(self.groups)) if self.has_groups else None,
             "by_class": self.by_class(),
@@ -98,24 +111,19 @@ class Predictions:
             "largest_class_share": float(tries_by_class.max() / tries.sum()),
         }
 
-    def of(self, videos: list[str], classes: list[str]) -> Self:
-        """These videos and classes, in this order."""
-        row_of = {video: row for row, video in enumerate(self.videos.tolist())}
-        rows, columns = [row_of[video] for video in videos], [self.classes.tolist().index(name) for name in classes]
-        labels = np.argsort(columns)[self.labels[rows]]
-        scores = self.scores[rows][:, columns]
-        return replace(
-            self,
-            classes=np.array(classes),
-            videos=np.array(videos),
-            labels=labels,
-            groups=self.groups[rows],
-            scores=scores,
-            clips=None,
-        )
+    def select(self, rows: list[int] | np.ndarray) -> Self:
+        names = ("videos", "labels", "groups", "scores", "ids", "clips")
+        return replace(self, **{name: column[rows] for name in names if (column := getattr(self, name)) is not None})
+
+    def with_classes(self, classes: list[str]) -> Self:
+        """Return the same scores, with the classes in this order."""
+        columns = [self.classes.tolist().index(name) for name in classes]
+        labels = np.argsort(columns)[self.labels]
+        return replace(self, classes=np.array(classes), labels=labels, scores=self.scores[:, columns], clips=None)
 
     def write(self, path: Path) -> None:
         arrays = {part.name: getattr(self, part.name) for part in fields(self) if part.name != "clips"}
+        arrays = {name: array for name, array in arrays.items() if array is not None}
         with replacing(path) as partial:
             np.savez(partial, format=FORMAT, **arrays)
 
@@ -125,6 +133,37 @@ class Predictions:
             with np.load(path) as arrays:
                 if arrays["format"] > FORMAT:
                     raise UserError(f"{path} is from a later release. Upgrade mutoscope.")
-                return cls(*(arrays[part.name] for part in fields(cls) if part.name != "clips"))
-        except (ValueError, KeyError, EOFError, BadZipFile) as error:
+                return cls(**{name: arrays[name] for name in arrays.files if name != "format"})
+        except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
             raise UserError(f"{path} is damaged ({error}). Test its run again.") from error
+
+
+class VideoMeans:
+    """Averages a vector over each video's clips. Only the videos that are still being read take memory."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, tuple[Tensor | int, int]] = {}
+
+    def add(self, part: VideoPart, outputs_of: Callable[[Tensor], Tensor]) -> tuple[Tensor, int] | None:
+        """Return the mean and the number of clips once a video is complete. No output depends on the hardware."""
+        total, count = self._sums.pop(part.video.name, (0, 0))
+        if not len(part.clips):
+            return None
+        with torch.no_grad(), true_float32(part.clips.device):
+            total, count = outputs_of(part.clips).cpu().double().sum(0) + total, count + len(part.clips)
+        if part.last:
+            return total / count, count
+        self._sums[part.video.name] = total, count
+        return None
+
+
+def write_scores(folder: Path, predictions: Predictions) -> None:
+    """The scores for `fuse` and for a spreadsheet, each class's accuracy, and the confusion matrix."""
+    classes = predictions.classes.tolist()
+    predictions.write(folder / SCORES)
+    videos = zip(predictions.videos.tolist(), predictions.labels, predictions.scores, strict=True)
+    rows = [[name, classes[label], classes[scores.argmax()], *scores.round(6)] for name, label, scores in videos]
+    write_csv(folder / "scores.csv", [["video", "label", "predicted", *classes], *rows])
+    by_class = [[name, *metrics.values()] for name, metrics in predictions.by_class().items()]
+    write_csv(folder / "classes.csv", [["class", "accuracy", "count"], *by_class])
+    draw_confusion(folder / "confusion.png", predictions.confusion(), classes)

@@ -1,14 +1,22 @@
-"""Linear SVMs, one for each pair of classes as in scikit-learn's `SVC`, and what they say of videos left out."""
+"""Linear SVMs, one for each pair of classes as in scikit-learn's `SVC`, and their accuracy on videos left out."""
 
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
+from torchmetrics.utilities import dim_zero_cat
+lazy from sklearn.svm import _libsvm
 
-from mutoscope.console import track
-from mutoscope.errors import UserError
+from mutoscope.errors import UserError, require_at_least
+from mutoscope.metrics.base import SummingMetric
+from mutoscope.nets.classifier import voted_scores
+from mutoscope.text import track
 
 MOST_VIDEOS = 20_000
+# Leaving one out takes time as the cube of the videos. Above this many, whole groups are dealt into folds.
+MOST_LEFT_OUT_SINGLY, FOLDS = 2_000, 5
 C_AT_UNIT_SPREAD = 10
 
 
@@ -32,44 +40,132 @@ def penalty_from_spread(features: np.ndarray) -> float:
 
 def require_few_enough(videos: int) -> None:
     if videos > MOST_VIDEOS:
-        raise UserError(f"Leaving one out takes up to {MOST_VIDEOS:,} videos, not {videos:,}. Fine-tune instead.")
+        raise UserError(f"The probe takes up to {MOST_VIDEOS:,} videos, not {videos:,}. Fine-tune instead.")
+
+
+def folds_of(groups: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
+    """Return each video's fold, or None if there are few enough for each group to be left out alone."""
+    if len(groups) <= MOST_LEFT_OUT_SINGLY or len(np.unique(groups)) <= FOLDS:
+        return None
+    _, first, place = np.unique(groups, return_index=True, return_inverse=True)
+    # In turn, class by class, so that the folds are alike; and shuffled, since neighbours in a listing are alike.
+    order = np.lexsort((np.random.default_rng(0).random(len(first)), labels[first]))
+    return np.argsort(order)[place] % FOLDS
 
 
 def fit_and_leave_out(features: np.ndarray, labels: np.ndarray, groups: np.ndarray, penalty: float) -> PairwiseSVM:
-    """For float64 features `(N, D)`, and labels from 0 that skip no number.
+    """Fit float64 features `(N, D)`, with labels from 0 that skip no number.
 
     Leaving a group out changes only the pairs in which it has a support vector, so only those are fitted again.
     """
     require_few_enough(len(features))
     pairs = list(combinations(range(labels.max() + 1), 2))
-    weights, biases = np.empty((len(pairs), features.shape[1])), np.empty(len(pairs))
-    held_out = np.empty((len(features), len(pairs)))
-    for pair, (first, second) in enumerate(track(pairs, "Fitting SVMs")):
+    groups = np.unique(groups, return_inverse=True)[1]
+    whole_gram = features @ features.T if features.shape[1] > len(features) else None
+
+    def fit_pair(first: int, second: int) -> tuple[np.ndarray, float, np.ndarray]:
         members = np.flatnonzero((labels == first) | (labels == second))
-        own, is_first = features[members], labels[members] == first
-        products = features @ own.T
-        gram = products[members]
-        duals, biases[pair] = _solve(gram, is_first, penalty)
-        weights[pair] = duals @ own
-        held_out[:, pair] = products @ duals + biases[pair]
+        is_first = labels[members] == first
+        products = features @ features[members].T if whole_gram is None else whole_gram[:, members]
+        duals, bias = _solve(products[members], is_first, penalty)
+        decisions = products @ duals + bias
         for group in np.unique(groups[members]):
             left_out, kept = np.flatnonzero(groups == group), groups[members] != group
             # A lone video outside the margin stays there without itself. Others might lie within rounding of 0.
             if len(left_out) > 1 or duals[~kept].any():
-                refitted, bias = _solve(gram[kept].compress(kept, 1), is_first[kept], penalty)
-                held_out[left_out, pair] = products[left_out][:, kept] @ refitted + bias
-    return PairwiseSVM(weights, biases, held_out)
+                refitted, refitted_bias = _solve(products[members[kept]].compress(kept, 1), is_first[kept], penalty)
+                decisions[left_out] = products[left_out][:, kept] @ refitted + refitted_bias
+        return duals @ features[members], bias, decisions
+
+    weights, biases, decisions = zip(*(fit_pair(*pair) for pair in track(pairs, "Fitting SVMs")), strict=True)
+    return PairwiseSVM(np.array(weights), np.array(biases), np.array(decisions).T)
 
 
 def _solve(gram: np.ndarray, is_first: np.ndarray, penalty: float) -> tuple[np.ndarray, float]:
-    """Each sample's signed dual weight, and the bias."""
-    # What `SVC.fit` calls. Its checks on the way take ten times as long as a problem of this size.
-    from sklearn.svm import _libsvm as libsvm
-
+    """Return each video's signed dual weight, and the bias."""
     duals = np.zeros(len(gram))
     if is_first.all() or not is_first.any():  # a class that is left out whole loses every vote
         return duals, np.inf if is_first.any() else -np.inf
-    libsvm.set_verbosity_wrap(0)
-    support, _, _, weights, bias, *_ = libsvm.fit(gram, 1.0 - is_first, kernel="precomputed", C=penalty)
+    # What `SVC.fit` calls: see "Private names" in docs/architecture.md.
+    _libsvm.set_verbosity_wrap(0)
+    support, _, _, weights, bias, *_ = _libsvm.fit(gram, 1.0 - is_first, kernel="precomputed", C=penalty)
     duals[support] = weights[0]
     return duals, bias[0]
+
+
+TWIN_DISTANCE = 1e-5
+
+
+class LeaveOneOutSVM(SummingMetric):
+    """The share of videos that scikit-learn's `SVC(kernel="linear")` gets right when it has seen all the others.
+
+    Args:
+        C: The SVM's penalty. By default, 10 over the features' mean squared distance from their mean.
+        options: Those of `torchmetrics.Metric`.
+
+    Attributes:
+        predictions: After `compute`, each video's predicted label, in the order of the ids or else of the updates.
+    """
+
+    higher_is_better = True
+    features: list[Tensor]
+    tags: list[Tensor]
+
+    def __init__(self, C: float | None = None, **options: Any) -> None:
+        super().__init__(**options)
+        require_at_least(1e-12, C=C)
+        self.C, self.predictions = C, torch.empty(0, dtype=torch.int64)
+        # Flat, and of the metric's own type: that is what a rank without any update sends.
+        self.add_state("features", [], dist_reduce_fx="cat")
+        self.add_state("tags", [], dist_reduce_fx="cat")
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.float64
+
+    def forward(self, *args: Any, **kwargs: Any) -> None:
+        """The same as `update`: the accuracy of one batch would mean nothing."""
+        self.update(*args, **kwargs)
+
+    def update(self, features: Tensor, labels: Tensor, groups: Tensor | None = None, ids: Tensor | None = None) -> None:
+        """Add features `(B, D)`, used as they are, with whole-number labels `(B,)`.
+
+        Videos of one of the `groups` are left out together. Videos with one of the `ids` count once: a distributed
+        sampler repeats some, and a video's twin would give its label away. Without ids, equal videos count once
+        wherever there are several ranks.
+        """
+        given = [torch.full((len(features),), torch.nan) if tag is None else tag for tag in (labels, groups, ids)]
+        if features.ndim != 2 or any(tag.shape != features.shape[:1] for tag in given):
+            raise UserError(f"Features must be (B, D), with B labels, not {tuple(features.shape)}, {len(labels)}.")
+        self.features.append(features.detach().to(self.device).double().flatten())
+        self.tags.append(torch.stack([tag.to(self.device).double() for tag in given], 1).flatten())
+
+    def compute(self) -> Tensor:
+        tags = dim_zero_cat(self.tags).view(-1, 3).cpu().numpy() if len(self.tags) else np.empty((0, 3))
+        if len(np.unique(tags[:, 0])) < 2:
+            raise UserError("An SVM needs videos of two classes or more.")
+        features = dim_zero_cat(self.features).view(len(tags), -1).cpu().numpy()
+        if not np.isfinite(features).all():
+            raise UserError("Some features are NaN or infinite. Check the videos and the network that made them.")
+        kept = self._distinct(features, tags)
+        features, (labels, groups, _) = features[kept], tags[kept].T
+        classes, numbers = np.unique(labels, return_inverse=True)
+        groups = np.arange(len(labels)) if np.isnan(groups).any() else groups
+        svm = fit_and_leave_out(features, numbers, groups, self.C or penalty_from_spread(features))
+        predicted = classes[voted_scores(torch.from_numpy(svm.held_out), len(classes)).argmax(1)]
+        self.predictions = torch.from_numpy(predicted).long()
+        return torch.tensor((predicted == labels).mean(), device=self.device)
+
+    def _distinct(self, features: np.ndarray, tags: np.ndarray) -> np.ndarray:
+        if not np.isnan(ids := tags[:, 2]).any():
+            return np.unique(ids, return_index=True)[1]
+        if (
+            self.sync_on_compute
+            and torch.distributed.is_initialized()
+            and torch.distributed.get_world_size(self.process_group) > 1
+        ):
+            # Nearly equal, because a batch's size changes a network's last digits.
+            rows = torch.from_numpy(features)
+            twins = torch.cdist(rows, rows) <= TWIN_DISTANCE * rows.norm(dim=1)
+            return np.flatnonzero(~np.tril(twins.numpy() & (tags[:, :1] == tags[:, 0]), -1).any(1))
+        return np.arange(len(tags))

@@ -4,5 +4,3 @@ from mutoscope.modules.action import ActionFinetuneModule
 from mutoscope.modules.geometry import GeometryPretrainModule
 from mutoscope.modules.probe import SceneProbeModule
 from mutoscope.modules.svgan import SVGANModule
-
-__all__ = ["ActionFinetuneModule", "GeometryPretrainModule", "SVGANModule", "SceneProbeModule"]

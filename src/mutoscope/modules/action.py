@@ -9,19 +9,19 @@ import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
-from mutoscope.batches import LabelledBatch
+from mutoscope.batches import LabelledBatch, merge_seen
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.losses.classification import Attempt, classification
+from mutoscope.losses.svgan import LossAndAccuracy, classification
 from mutoscope.metrics.predictions import Predictions, ranks
+from mutoscope.models import DiscriminatorKind
 from mutoscope.modules.recognition import Recognition
-from mutoscope.nets import DiscriminatorEncoder, Encoder, SoftmaxClassifier
-from mutoscope.pretrained import Judging
+from mutoscope.nets import Encoder, SoftmaxClassifier
 
-SAMPLES_A_VIDEO = 25
+CLIPS_A_VIDEO = 25
 
 
 class ActionFinetuneModule(Recognition):
-    """An encoder and a linear head, trained on single samples. A video's score is the mean of its samples'.
+    """An encoder and a linear head, trained on single clips. A video's score is the mean of its clips'.
 
     Args:
         init_from: A run folder, a checkpoint or an export; or resnet18 or i3d. Without it, a random FlowNetS encoder.
@@ -46,7 +46,7 @@ class ActionFinetuneModule(Recognition):
     def __init__(
         self,
         init_from: str | Path | None = None,
-        discriminator: Judging = "video",
+        discriminator: DiscriminatorKind = "video",
         width: int = 64,
         stages: int = 5,
         batch_norm: bool = False,
@@ -68,32 +68,32 @@ class ActionFinetuneModule(Recognition):
         self.save_hyperparameters(ignore="init_from")
         encoder = self.start_from(init_from, discriminator, classes, width, stages, batch_norm)
         encoder.requires_grad_(not freeze)
-        self.sample_format = self.sample_format._replace(per_video=SAMPLES_A_VIDEO, augmentable=True)
+        self.clip_spec = replace(self.clip_spec, per_video=CLIPS_A_VIDEO, augmentable=True)
         self.train()
 
-    def forward(self, samples: Tensor) -> Tensor:
-        return self.network(samples)
+    def forward(self, clips: Tensor) -> Tensor:
+        return self.network(clips)
 
     def training_step(self, batch: LabelledBatch, batch_idx: int) -> Tensor:
-        loss, accuracy = self.attempt(*batch)
-        self.report({"loss/classification": loss, "accuracy/clip": accuracy})
+        loss, accuracy = self.loss(*batch)
+        self.log_means({"loss/classification": loss, "accuracy/clip": accuracy})
         return loss
 
-    def attempt(self, samples: Tensor, labels: Tensor) -> Attempt:
-        return classification(self(samples), labels)
+    def loss(self, clips: Tensor, labels: Tensor) -> LossAndAccuracy:
+        return classification(self(clips), labels)
 
     def classifier(self, encoder: Encoder, classes: list[str]) -> SoftmaxClassifier:
         return SoftmaxClassifier(encoder.recipe(), classes, self.hparams["dropout"])
 
-    def measure(self, samples: Tensor, label: int) -> Tensor:
-        """The scores, and whether each sample alone is right at top 1 and at top 5."""
-        scores = self.network.evidence(samples).cpu()
-        places = torch.from_numpy(ranks(scores.numpy(), np.full(len(scores), label)))
+    def clip_outputs(self, clips: Tensor, label: str) -> Tensor:
+        """The scores, and whether each clip alone is right at top 1 and at top 5."""
+        scores = self.network.clip_outputs(clips).cpu()
+        places = torch.from_numpy(ranks(scores.numpy(), np.full(len(scores), self.network.classes.index(label))))
         return torch.column_stack([scores, places < 1, places < 5])
 
-    def predict(self, means: Tensor, videos: Predictions, counts: np.ndarray) -> Predictions:
-        right = (means[:, -2:].numpy() * counts[:, None]).round()
-        return replace(videos, scores=means[:, :-2].numpy(), clips=np.column_stack([right, counts]))
+    def predict(self, means: np.ndarray, videos: Predictions, counts: np.ndarray) -> Predictions:
+        right = (means[:, -2:] * counts[:, None]).round()
+        return replace(videos, scores=means[:, :-2], clips=np.column_stack([right, counts]))
 
     def train(self, mode: bool = True) -> Self:
         """Frozen convolutions keep their BatchNorm statistics too."""
@@ -103,12 +103,29 @@ class ActionFinetuneModule(Recognition):
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
-        if isinstance(self.network.encoder, DiscriminatorEncoder):
-            self.allow_unused_weights()  # its last layer is never run
+        if stage == "fit" and self.trainer.world_size > 1 and not self.hparams["freeze"]:
+            self._freeze_unused_weights()
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        self.record_training(self.seen)
+        if not self.hparams["freeze"]:
+            self.network.encoder.seen = merge_seen(self.network.encoder.seen, self.data.seen)
+
+    def _freeze_unused_weights(self) -> None:
+        """DDP would wait for the gradients of what is never run, such as a discriminator's last layer."""
+        encoder, spec = self.network.encoder.eval(), self.data.clip_spec or self.clip_spec
+        if weights := [weight for weight in encoder.parameters() if weight.requires_grad]:
+            features = encoder.pooled(torch.zeros(1, spec.frames, 3, *spec.size, device=self.device))
+            for weight, gradient in zip(
+                weights, torch.autograd.grad(features.sum(), weights, allow_unused=True), strict=True
+            ):
+                weight.requires_grad_(gradient is not None)
+        self.train()
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = torch.optim.SGD(
-            [weight for weight in self.parameters() if weight.requires_grad],
+            (self.network.head if self.hparams["freeze"] else self).parameters(),
             self.hparams["learning_rate"],
             self.hparams["momentum"],
             weight_decay=self.hparams["weight_decay"],
@@ -117,4 +134,4 @@ class ActionFinetuneModule(Recognition):
         return self.scheduled(optimizer)
 
     def compilable(self) -> list[tuple[nn.Module, str]]:
-        return [(self, "attempt")]
+        return [(self, "loss")]

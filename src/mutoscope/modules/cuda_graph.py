@@ -1,6 +1,7 @@
 """Replaying a training step as one CUDA graph."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,7 +9,7 @@ from torch.optim import Optimizer
 
 from mutoscope.errors import UserError
 
-Step = Callable[[Tensor], dict[str, Tensor]]
+type Step = Callable[[Tensor], dict[str, Tensor]]
 # Optimizer state, cuDNN's choices and compiled kernels must all exist before the recording.
 EAGER_STEPS = 3
 
@@ -22,6 +23,7 @@ class GraphedStep:
 
     def __init__(self, step: Step, optimizers: Sequence[Optimizer]) -> None:
         self.step, self.optimizers, self.calls = step, optimizers, 0
+        self.rates: list[Tensor] = []
         self.stream, self.graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
 
     def __call__(self, batch: Tensor) -> dict[str, Tensor]:
@@ -36,15 +38,21 @@ class GraphedStep:
                 "Give the loader drop_last=True, or set cuda_graph to false."
             )
         self.batch.copy_(batch)
+        for rate, group in zip(self.rates, self._groups(), strict=True):
+            rate.fill_(group["lr"])
         self.graph.replay()
         return self.results
 
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimizer in self.optimizers for group in optimizer.param_groups]
+
     def _record(self, batch: Tensor) -> None:
-        self.batch = batch.clone()
+        self.batch, before = batch.clone(), [group["lr"] for group in self._groups()]
+        # A number would be recorded as a constant, and a tensor is read at each replay.
+        self.rates = [torch.tensor(float(rate), device=batch.device) for rate in before]
         # Fused optimizers can always be recorded, but they demand this flag then, and warn about it otherwise.
-        groups = [group for optimizer in self.optimizers for group in optimizer.param_groups]
-        for group in groups:
-            group["capturable"] = True
+        for group, rate in zip(self._groups(), self.rates, strict=True):
+            group |= {"capturable": True, "lr": rate}
         try:
             # Thread-local, because a loader's thread may pin memory meanwhile.
             with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
@@ -52,8 +60,8 @@ class GraphedStep:
         except RuntimeError as error:
             raise UserError(f"The step can't be recorded as a CUDA graph: {error}\nSet cuda_graph to false.") from error
         finally:
-            for group in groups:
-                group["capturable"] = False
+            for group, rate in zip(self._groups(), before, strict=True):
+                group |= {"capturable": False, "lr": rate}
 
     def _warm_up(self, batch: Tensor) -> dict[str, Tensor]:
         self.stream.wait_stream(torch.cuda.current_stream())

@@ -1,23 +1,63 @@
-"""Running a GAN under Lightning: optimizers, step counting, many processes and the GPU's fast path."""
+"""What any video GAN needs: an optimizer for each network, an averaged generator, samples and scores."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from copy import deepcopy
+from dataclasses import asdict
 from functools import partial, wraps
 from typing import Any, cast
 
 import torch
+from lightning import Callback
 from lightning.pytorch.core.optimizer import LightningOptimizer
+from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from mutoscope.batches import ClipFormat
+from mutoscope.clips import ClipSpec
 from mutoscope.errors import UserError
-from mutoscope.modules.average import AveragedGenerator
-from mutoscope.modules.base import StepModule
-from mutoscope.modules.critic import Critic
+from mutoscope.modules.base import Pictures, TaskModule
 from mutoscope.modules.cuda_graph import GraphedStep, Step
-from mutoscope.modules.soap import Soap
-from mutoscope.nets import VideoGenerator
-from mutoscope.storage.checkpoints import SECTION
+from mutoscope.modules.discriminator import MultiTaskDiscriminator
+from mutoscope.modules.optimizers import Soap
+from mutoscope.modules.scoring import GenerationScoring
+from mutoscope.nets.gan import VideoGenerator, generate, seeded_latents
+from mutoscope.storage.formats import SECTION
+from mutoscope.viz.sheets import side_by_side
+
+CALIBRATION_BATCHES, CALIBRATION_CLIPS = 4, 16
+CLIPS_SHOWN = 16
+BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
+
+
+class AveragedGenerator(nn.Module):
+    """A running average of the generator's weights, which gives steadier clips than the generator itself."""
+
+    def __init__(self, generator: VideoGenerator, decay: float) -> None:
+        super().__init__()
+        self.decay = decay
+        self.generator = deepcopy(generator).requires_grad_(False)
+        for layer in self.generator.modules():
+            if isinstance(layer, BATCH_NORMS):
+                layer.momentum = None  # a plain mean over the calibration batches
+
+    def update(self, live: VideoGenerator, step: int) -> None:
+        # The decay grows with the run, so that the untrained weights are soon forgotten.
+        decay = min(self.decay, step / (9 + step))
+        get_ema_multi_avg_fn(decay)(list(self.generator.parameters()), list(live.parameters()), None)
+
+    @torch.no_grad()
+    def calibrated(self, live: VideoGenerator) -> VideoGenerator:
+        """The average, with BatchNorm statistics of its own: those of the live weights don't fit it."""
+        for ours, theirs in zip(self.generator.buffers(), live.buffers(), strict=True):
+            ours.copy_(theirs)
+        for layer in self.generator.train().modules():
+            if isinstance(layer, BATCH_NORMS):
+                layer.reset_running_stats()
+        with torch.autocast(live.device.type, enabled=False):
+            for seed in range(CALIBRATION_BATCHES):
+                self.generator(*seeded_latents(live, range(CALIBRATION_CLIPS), seed, live.frames))
+        return self.generator
 
 
 @contextmanager
@@ -33,65 +73,105 @@ def frozen(networks: Iterable[nn.Module]) -> Iterator[None]:
             weight.requires_grad_(True)
 
 
-def iteration(updates: Callable[[Any, Tensor], dict[str, Tensor]]) -> Callable[..., None]:
-    """Makes a `training_step` of a method that calls `descend`, last for the generator, and gives figures to log."""
+def gan_step(updates: Callable[[Any, Tensor], dict[str, Tensor]]) -> Callable[..., None]:
+    """Make a `training_step` of a method that calls `minimize`, last for the generator, and returns metrics to log."""
 
     @wraps(updates)
-    def training_step(gan: "VideoGAN", real: Tensor, *_: int) -> None:
-        gan.run_iteration(partial(updates, gan), real)
+    def training_step(gan: VideoGAN, real: Tensor, *_: int) -> None:
+        gan.run_step(partial(updates, gan), real)
 
     return training_step
 
 
-class VideoGAN(StepModule):
-    """A generator and its critics, with an optimizer each. A subclass's `training_step` is an `iteration`."""
+class VideoGAN(TaskModule):
+    """A generator and its discriminators, with an optimizer each. A subclass's `training_step` is a `gan_step`."""
 
-    monitor = "val/fvd"
+    kind, monitor = "gan", "val/fvd"
 
-    def __init__(self, generator: VideoGenerator, critics: dict[str, Critic], average_decay: float) -> None:
+    def __init__(
+        self, generator: VideoGenerator, discriminators: dict[str, MultiTaskDiscriminator], average_decay: float
+    ) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.generator, self.critics = generator, cast(dict[str, Critic], nn.ModuleDict(critics))
+        self.generator = generator
+        self.discriminators = cast(dict[str, MultiTaskDiscriminator], nn.ModuleDict(discriminators))
         self.average = AveragedGenerator(generator, average_decay) if average_decay else None
         self._graph: Step | None = None
+        self._real_clips: list[Tensor] = []
 
-    def descend(self, network: nn.Module, loss: Tensor) -> None:
-        optimizer = self._optimizer_of(network).optimizer
+    def minimize(self, network: nn.Module, loss: Tensor) -> None:
+        """Take one optimizer step on `network`."""
+        optimizer, strategy = self._optimizer_of(network).optimizer, self.trainer.strategy
         optimizer.zero_grad()
-        with torch.autocast(self.device.type, enabled=False):  # or gradients that must be exact would be rounded
+        with (
+            torch.autocast(self.device.type, enabled=False),  # or gradients that must be exact would be rounded
+            strategy.block_backward_sync() if isinstance(strategy, DDPStrategy) else nullcontext(),
+        ):
             self.manual_backward(loss)
-        # Past Lightning's wrapper, which would count each critic's update as a step.
+        if self.trainer.world_size > 1:  # DDP would wait for the other networks' gradients, and reduce those too
+            gradients = [weight.grad for weight in network.parameters() if weight.grad is not None]
+            means = strategy.reduce(torch.cat([gradient.flatten() for gradient in gradients]))
+            for gradient, mean in zip(gradients, means.split([g.numel() for g in gradients]), strict=True):
+                gradient.copy_(mean.view(gradient.shape))
+        # Past Lightning's wrapper, which would count each discriminator's update as a step.
         if network is not self.generator:
-            self.trainer.strategy.optimizer_step(optimizer, lambda: None)
+            strategy.optimizer_step(optimizer, lambda: None)
 
-    def run_iteration(self, updates: Step, real: Tensor) -> None:
+    def run_step(self, updates: Step, real: Tensor) -> None:
         self._check_clips(real)
-        if self._graph is None and self.replayable and self.fused:
+        if self._graph is None and self.uses_cuda_graph and self.fused:
             self._graph = GraphedStep(updates, self.trainer.optimizers)
-        figures = (self._graph or updates)(real)
+        if len(self._real_clips) < CLIPS_SHOWN:
+            self._real_clips += real[: CLIPS_SHOWN - len(self._real_clips)].cpu()
+        metrics = (self._graph or updates)(real)
         # Outside the graph, so that Lightning counts the step even when that is replayed.
         self._optimizer_of(self.generator).step()
         for optimizer in self.trainer.optimizers:
             if isinstance(optimizer, Soap):
-                optimizer.turn(self.global_step)
+                optimizer.update_bases(self.global_step)
         if self.average is not None:
             self.average.update(self.generator, self.global_step)
-        self.report(figures)
+        self.log_means(metrics)
 
-    def sampler(self) -> VideoGenerator:
-        """The generator to draw clips from: the averaged one, if there is one."""
+    def exported(self) -> VideoGenerator:
+        """Return the generator to sample from: the averaged one, if there is one."""
         return self.generator if self.average is None else self.average.calibrated(self.generator)
+
+    def stored(self) -> dict[str, Any]:
+        networks = {kind: discriminator.network for kind, discriminator in self.discriminators.items()}
+        return {
+            "clip_spec": asdict(self.generator.clip_spec),
+            "discriminators": {kind: network.recipe() for kind, network in networks.items()},
+            "discriminator_weights": nn.ModuleDict(networks).state_dict(),
+        }
+
+    def restore(self, checkpoint: dict[str, Any]) -> None:
+        super().restore(checkpoint)
+        self.generator.clip_spec = ClipSpec(**checkpoint[SECTION]["clip_spec"])
+
+    def pictures(self, batch: Any) -> Pictures:
+        """The same latents each time, beside real clips."""
+        fake = generate(self.exported(), range(CLIPS_SHOWN), self.seed)
+        return {"generated": side_by_side({"real": self._real_clips, f"generated, step {self.step}": list(fake)})}
+
+    def scorers(self, weights: str | None) -> list[Callback]:
+        return [GenerationScoring(weights)]
+
+    def result(self, split: str, logged: dict[str, float]) -> dict[str, Any]:
+        callbacks = self.trainer.callbacks  # type: ignore[attr-defined]
+        return next(scoring.result for scoring in reversed(callbacks) if isinstance(scoring, GenerationScoring)) or {}
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        self.generator.clip_spec, self._real_clips = self.data.clip_spec or self.generator.clip_spec, []
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         kind: Any = Soap if self.hparams["optimizer"] == "soap" else partial(torch.optim.Adam, fused=self.fused)
         rate, betas, decay = (self.hparams[name] for name in ("learning_rate", "betas", "weight_decay"))
-        rates: dict[nn.Module, float] = {self.critics["video"]: rate * self.hparams["video_learning_factor"]}
+        rates: dict[nn.Module, float] = {self.discriminators["video"]: rate * self.hparams["video_learning_factor"]}
         return [
             kind(net.parameters(), rates.get(net, rate), tuple(betas), weight_decay=decay) for net in self._networks()
         ]
-
-    def setup(self, stage: str) -> None:
-        self.allow_unused_weights()  # each backward pass reaches only one network
 
     def teardown(self, stage: str) -> None:
         super().teardown(stage)
@@ -106,21 +186,15 @@ class VideoGAN(StepModule):
     def test_step(self, batch: Any, batch_idx: int) -> None:
         """As `validation_step`."""
 
-    def product(self) -> VideoGenerator:
-        return self.sampler()
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_save_checkpoint(checkpoint)
-        whole_frames = ClipFormat(self.generator.size, self.generator.frames, (1,), "centre")
-        clip_format = getattr(getattr(self.trainer, "datamodule", None), "clip_format", whole_frames)
-        checkpoint[SECTION]["clip_format"] = clip_format._asdict()
-
     def compilable(self) -> list[tuple[nn.Module, str]]:
         losses = ("discriminator_loss", "generator_loss", "pretext")
-        return [(self.generator, "draw"), *((critic, loss) for critic in self.critics.values() for loss in losses)]
+        return [
+            (self.generator, "sample"),
+            *((owner, loss) for owner in self.discriminators.values() for loss in losses),
+        ]
 
     def _networks(self) -> list[nn.Module]:
-        return [self.generator, *self.critics.values()]
+        return [self.generator, *self.discriminators.values()]
 
     def _optimizer_of(self, network: nn.Module) -> LightningOptimizer:
         optimizers = self.optimizers()

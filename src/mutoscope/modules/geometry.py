@@ -7,16 +7,18 @@ import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
-from mutoscope.batches import TASKS, Pairs, Task
+from mutoscope.batches import TASKS, DataNeeds, Pairs, Task
 from mutoscope.devices import true_float32
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.losses import flow
 from mutoscope.metrics import EndPointError
-from mutoscope.modules.base import StepModule
+from mutoscope.models import load_flownet
+from mutoscope.modules.base import Pictures, TaskModule
 from mutoscope.nets.flownet import FINEST, FlowNetS
-from mutoscope.nets.network import build, restore
-from mutoscope.storage.networks import read_stored
+from mutoscope.nets.network import build
+from mutoscope.viz.flow import comparison
 
+PAIRS_SHOWN = 4
 DISTANCES: dict[str, flow.Distance] = {
     "end_point": flow.end_point,
     "squared": flow.squared_end_point,
@@ -24,7 +26,7 @@ DISTANCES: dict[str, flow.Distance] = {
 }
 
 
-class GeometryPretrainModule(StepModule):
+class GeometryPretrainModule(TaskModule):
     """FlowNetS learning flow, disparity or both, without forgetting what an earlier stage learned.
 
     Args:
@@ -45,7 +47,7 @@ class GeometryPretrainModule(StepModule):
         cuda_graph: On one GPU, replay what is compiled as CUDA graphs.
     """
 
-    monitor = "val/epe"
+    kind, monitor = "flow", "val/epe"
 
     def __init__(
         self,
@@ -76,6 +78,7 @@ class GeometryPretrainModule(StepModule):
             self.network.decoders[name].requires_grad_(distillation > 0)
         self.teacher = self.network.with_tasks(old).requires_grad_(False).eval() if old and distillation else None
         self.distillation = distillation
+        self.scores_first = init_from is not None  # so that forgetting can be read from the run's own metrics
         self.distance, self.old_distance = DISTANCES[loss], DISTANCES[distillation_loss]
         names = [f"{task}_epe{baseline}" for task in self.scored_tasks for baseline in ("", "_if_still")]
         self.errors = cast(dict[str, EndPointError], nn.ModuleDict({name: EndPointError() for name in names}))
@@ -90,7 +93,7 @@ class GeometryPretrainModule(StepModule):
     def training_step(self, batch: dict[Task, Pairs], batch_idx: int) -> Tensor:
         """Equation 1: L_new against the truth, plus L_old against the earlier stage's answers for the same pairs."""
         losses = self.losses(batch)
-        self.report({f"loss/{name}": loss for name, loss in losses.items()})
+        self.log_means({f"loss/{name}": loss for name, loss in losses.items()})
         new = torch.stack([losses[task] for task in self.trained_tasks]).sum()
         return new if self.teacher is None else new + self.distillation * losses["distillation"]
 
@@ -143,8 +146,22 @@ class GeometryPretrainModule(StepModule):
     def compilable(self) -> list[tuple[nn.Module, str]]:
         return [(self, "losses")]
 
-    def product(self) -> FlowNetS:
+    def needs(self) -> DataNeeds:
+        return DataNeeds(trained_tasks=self.trained_tasks, scored_tasks=self.scored_tasks)
+
+    def exported(self) -> FlowNetS:
         return self.network
+
+    @torch.no_grad()
+    def pictures(self, batch: dict[Task, Pairs]) -> Pictures:
+        """Input, prediction and truth."""
+        shown = {task: Pairs(images[:PAIRS_SHOWN], truth[:PAIRS_SHOWN]) for task, (images, truth) in batch.items()}
+        network = self.network.eval()
+        pictures: Pictures = {
+            task: comparison(pairs, network(pairs.images, task), task) for task, pairs in shown.items()
+        }
+        network.train()
+        return pictures
 
 
 def _starting_network(init_from: Any, tasks: list[Task], shape: dict[str, Any], pyramid: bool | None) -> FlowNetS:
@@ -153,7 +170,7 @@ def _starting_network(init_from: Any, tasks: list[Task], shape: dict[str, Any], 
         return FlowNetS(**given, tasks=tasks, pyramid=bool(pyramid))
     if isinstance(init_from, dict):  # from `load_from_checkpoint`
         return build(FlowNetS, init_from)
-    earlier = restore(FlowNetS, read_stored(init_from), init_from)
+    earlier = load_flownet(init_from)
     for name, value in given.items():
         if (theirs := earlier.recipe()["init_args"][name]) != value:
             raise UserError(f"{init_from} has {name} {theirs}, not {value}. Set --model.{name} to null.")

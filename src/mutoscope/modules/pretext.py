@@ -7,12 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from mutoscope.errors import UserError
-from mutoscope.losses.classification import Attempt, classification
-from mutoscope.losses.contrastive import contrastive
+from mutoscope.losses.svgan import LossAndAccuracy, classification, contrastive
 from mutoscope.transforms.augment import simclr_augment
-from mutoscope.transforms.draws import below
-from mutoscope.transforms.spatial import random_crop
-from mutoscope.transforms.temporal import distant_frames, random_frame, take
+from mutoscope.transforms.clips import distant_frames, randint, random_crop, random_frame, take
 
 Encoder = Callable[[Tensor], Tensor]
 SEGMENTS = 4
@@ -23,7 +20,7 @@ class PretextTask(nn.Module):
     name: str
     """What its loss and accuracy are logged as."""
 
-    def forward(self, encode: Encoder, clips: Tensor, real: bool) -> Attempt:
+    def forward(self, encode: Encoder, clips: Tensor, real: bool) -> LossAndAccuracy:
         raise NotImplementedError
 
 
@@ -41,7 +38,7 @@ class AppearanceContrast(PretextTask):
         self.temperature, self.temporal_sampling, self.literal = temperature, temporal_sampling, literal
         self.head = nn.Sequential(nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, 128))
 
-    def forward(self, encode: Encoder, clips: Tensor, real: bool) -> Attempt:
+    def forward(self, encode: Encoder, clips: Tensor, real: bool) -> LossAndAccuracy:
         if len(clips) < 2:
             raise UserError("Contrasting clips needs a batch_size of 2 or more. Or set image_task to none.")
         views = torch.cat(distant_frames(clips) if self.temporal_sampling else [random_frame(clips)] * 2)
@@ -61,7 +58,7 @@ class RotationPrediction(PretextTask):
         super().__init__()
         self.head = nn.Linear(channels, 4)
 
-    def forward(self, encode: Encoder, clips: Tensor, real: bool) -> Attempt:
+    def forward(self, encode: Encoder, clips: Tensor, real: bool) -> LossAndAccuracy:
         frames = random_frame(clips)
         turned = torch.cat([frames.rot90(turns, (-2, -1)) for turns in range(4)])
         labels = torch.arange(len(turned), device=clips.device) // len(frames)
@@ -81,7 +78,7 @@ class _Puzzle(PretextTask):
 
     def shuffle(self, clips: Tensor) -> tuple[Tensor, Tensor]:
         """Segments `(B, 4, T / 4, C, H, W)` in a random order, and that order's number."""
-        labels = below(clips, len(self.orders))
+        labels = randint(clips, len(self.orders))
         segments = take(clips.unflatten(1, (SEGMENTS, -1)), self.orders[labels])
         if self.crop:  # so that a continuous background can't give the order away
             segments = random_crop(segments.flatten(0, 1), SEGMENT_CROP).unflatten(0, (-1, SEGMENTS))
@@ -95,7 +92,7 @@ class TemporalPuzzle(_Puzzle):
         super().__init__(frames, crop)
         self.head = nn.Linear(channels * steps, len(self.orders))
 
-    def forward(self, encode: Encoder, clips: Tensor, real: bool) -> Attempt:
+    def forward(self, encode: Encoder, clips: Tensor, real: bool) -> LossAndAccuracy:
         segments, labels = self.shuffle(clips)
         # The time axis stays: pooling it would throw the order away.
         return classification(self.head(_over_space(encode(segments.flatten(1, 2))).flatten(1)), labels)
@@ -109,7 +106,7 @@ class SegmentPuzzle(_Puzzle):
         self.pair = nn.Sequential(nn.Linear(2 * channels, channels), nn.ReLU())
         self.head = nn.Linear(SEGMENTS * (SEGMENTS - 1) // 2 * channels, len(self.orders))
 
-    def forward(self, encode: Encoder, clips: Tensor, real: bool) -> Attempt:
+    def forward(self, encode: Encoder, clips: Tensor, real: bool) -> LossAndAccuracy:
         segments, labels = self.shuffle(clips)
         # A segment is too short for the encoder, so its first and last frames are held to fill a clip.
         length, short = clips.shape[1], segments.shape[2]

@@ -1,73 +1,82 @@
 """What fine-tuning and the probe share: an encoder to start from, and scoring whole videos."""
 
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from mutoscope.batches import SampleFormat, VideoPart
+from mutoscope.batches import UNRECORDED, DataNeeds, Seen, merge_seen
+from mutoscope.clips import ClipSpec, Video, VideoPart
 from mutoscope.errors import UserError
-from mutoscope.metrics.predictions import Predictions
-from mutoscope.metrics.tally import Tally
-from mutoscope.modules.base import StepModule
+from mutoscope.metrics.predictions import NO_GROUPS, UNRECORDED_LABELS, Predictions, VideoMeans, write_scores
+from mutoscope.models import DiscriminatorKind, load_encoder
+from mutoscope.modules.base import TaskModule, gather
 from mutoscope.nets import Classifier, Encoder, GeometryEncoder
 from mutoscope.nets.network import build
-from mutoscope.pretrained import Judging, load_encoder
-from mutoscope.storage.checkpoints import SECTION
-from mutoscope.text import listed
+from mutoscope.storage.formats import SECTION
+from mutoscope.text import counted, first_few, listed
 
 
-class Recognition(StepModule):
-    """A subclass says what its classifier is, what it measures of a sample, and what that predicts.
+class _Read(NamedTuple):
+    """A video that has been read to its end: its clips' mean output, or else its fault."""
+
+    video: Video
+    mean: np.ndarray | None
+    clips: int
+    fault: str | None
+    notes: tuple[str, ...]
+
+
+class Recognition(TaskModule):
+    """A subclass says what its classifier is, what it computes of a clip, and what that predicts.
 
     Attributes:
-        sample_format: The samples that it asks a datamodule for.
-        predictions: Each video's scores in the latest validation or test.
-        faults: Why each video that was not scored there wasn't.
+        clip_spec: The clips that its classifier has learned from, or will.
+        seen: The labelled videos that its classifier has learned from.
+        predictions: Each held-out video's scores in the latest validation or test.
     """
 
-    sample_format: SampleFormat
+    kind = "classifier"
     network: Classifier
 
-    def start_from(self, init_from: Any, discriminator: Judging, classes: list[str] | None, *shape: Any) -> Encoder:
+    def start_from(
+        self, init_from: Any, discriminator: DiscriminatorKind, classes: list[str] | None, *shape: Any
+    ) -> Encoder:
         """Call it after `save_hyperparameters`."""
-        self.has_seen_labels, trained_on = False, None
         if isinstance(init_from, str | Path):
-            encoder, trained_on = load_encoder(init_from, discriminator)
-            self.has_seen_labels = trained_on.augmentable
+            encoder = load_encoder(init_from, discriminator)
         else:  # `load_from_checkpoint` passes a recipe
             encoder = GeometryEncoder(*shape) if init_from is None else build(Encoder, init_from)
         # A checkpoint holds the recipe in place of a path, so that it outlives what it started from.
         self.hparams["init_from"] = encoder.recipe()
         self._attach_head(encoder, classes or ["", ""])
         self.classes = classes
-        self.sample_format = (trained_on or encoder.sample_format)._replace(per_video=None, augmentable=False)
+        self.clip_spec = encoder.clip_spec = replace(encoder.clip_spec, per_video=None, augmentable=False)
+        self.seen: Seen = encoder.seen
+        self.split_record: dict[str, Any] | None = None
         self.predictions: Predictions | None = None
-        self.faults: dict[str, str] = {}
         return encoder
 
     def classifier(self, encoder: Encoder, classes: list[str]) -> Classifier:
         raise NotImplementedError
 
-    def measure(self, samples: Tensor, label: int) -> Tensor:
-        """`(B, D)`, to be averaged over a video."""
+    def clip_outputs(self, clips: Tensor, label: str) -> Tensor:
+        """Return `(B, D)`, to be averaged over a video."""
         raise NotImplementedError
 
-    def predict(self, means: Tensor, videos: Predictions, counts: np.ndarray) -> Predictions:
-        """`videos`, with their scores filled in."""
+    def predict(self, means: np.ndarray, videos: Predictions, counts: np.ndarray) -> Predictions:
+        """Return `videos` with their scores filled in."""
         raise NotImplementedError
 
-    def product(self) -> Classifier:
-        return self.network
+    def needs(self) -> DataNeeds:
+        return DataNeeds(clip_spec=self.clip_spec, classes=self.classes, split_record=self.split_record, seen=self.seen)
 
-    def setup(self, stage: str) -> None:
-        super().setup(stage)
-        datamodule = getattr(self.trainer, "datamodule", None)
-        self.sample_format = getattr(datamodule, "sample_format", self.sample_format)
-        if not (classes := self.classes or getattr(datamodule, "classes", None)):
-            raise UserError(f"{type(self).__name__} needs a datamodule with `classes`, or its own `classes` option.")
+    def connect(self, datamodule: object, training: bool) -> None:
+        super().connect(datamodule, training)
+        if not (classes := self.data.classes or self.classes):
+            raise UserError(f"{type(self).__name__} needs a LabelledDataModule, or its own `classes` option.")
         self.use_classes(classes)
 
     def use_classes(self, classes: list[str]) -> None:
@@ -75,52 +84,103 @@ class Recognition(StepModule):
         if self.network.classes != self.classes:
             self._attach_head(self.network.encoder, self.classes)
 
+    def record_training(self, seen_before: Seen) -> None:
+        """Call it when the classifier learns from the current data."""
+        self.seen, self.split_record = merge_seen(seen_before, self.data.seen), self.data.split_record
+        self.clip_spec = self.data.clip_spec or self.clip_spec
+
+    def exported(self) -> Classifier:
+        return self.network
+
+    def stored(self) -> dict[str, Any]:
+        seen = {"seen": dict(self.seen), "encoder_seen": dict(self.network.encoder.seen)}
+        return {"clip_spec": asdict(self.clip_spec), **seen}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["split_record"] = self.split_record  # it names the videos, so an export goes without
+
+    def restore(self, checkpoint: dict[str, Any]) -> None:
+        super().restore(checkpoint)
+        section, encoder = checkpoint[SECTION], self.network.encoder
+        self.use_classes(section["network"]["init_args"]["classes"])
+        self.clip_spec = encoder.clip_spec = ClipSpec(**section["clip_spec"])
+        self.seen, encoder.seen = section["seen"], section["encoder_seen"]
+        self.split_record = checkpoint.get("split_record")
+
     def on_validation_epoch_start(self) -> None:
-        datamodule = getattr(self.trainer, "datamodule", None)
-        if getattr(datamodule, "classes", self.classes) != self.classes:
-            raise UserError("The data's classes are not the model's. Give the Trainer its checkpoint as `ckpt_path`.")
-        self._tally = Tally()
+        self._means, self._read = VideoMeans(), list[_Read]()
 
     def validation_step(self, part: VideoPart, batch_idx: int) -> None:
-        self._tally.add(part, lambda samples: self.measure(samples, part.label))
+        mean, clips = self._means.add(part, lambda clips: self.clip_outputs(clips, part.video.label)) or (None, 0)
+        if part.last:
+            self._read.append(
+                _Read(part.video, None if mean is None else mean.numpy().copy(), clips, part.fault, part.notes)
+            )
 
     def on_validation_epoch_end(self) -> None:
-        tally, shares = self._tally, [Tally()] * self.trainer.world_size
-        if len(shares) > 1:
-            torch.distributed.all_gather_object(shares, tally)
-        for share in shares:
-            tally.join(share)
-        self.faults, videos = tally.faults, sorted(tally.sums)
-        if len(self.faults) > len(videos) or not videos:
-            causes = listed([f"{video}: {cause}" for video, cause in sorted(self.faults.items())])
-            raise UserError(f"Most of the videos can't be used. Mend or remove them:\n{causes}")
-        labels = np.array([tally.tags[video][0] for video in videos])
-        groups = np.array([tally.tags[video][1] or video for video in videos])
-        unscored = Predictions(np.array(self.classes), np.array(videos), labels, groups, np.empty(0))
-        counts = np.array([tally.counts[video] for video in videos])
-        self.predictions = self.predict(tally.means(videos), unscored, counts)
+        read = sorted(gather(self._read) if self.trainer.world_size > 1 else self._read, key=lambda one: one.video.name)
+        self._faults = [f"{one.video.name}: {one.fault}" for one in read if one.fault and one.video.split != "train"]
+        self._notes = [f"{one.video.name}: {', '.join(one.notes)}" for one in read if one.notes]
+        usable, self._read = [one for one in read if one.mean is not None], []
+        held_out = np.flatnonzero([one.video.split != "train" for one in usable])
+        if len(self._faults) > len(held_out) or not len(held_out):
+            raise UserError(f"Most of the videos can't be used. Mend or remove them:\n{listed(self._faults)}")
+        videos, means, counts, *_ = zip(*usable, strict=True)
+        label_of = {name: label for label, name in enumerate(self.network.classes)}
+        unscored = Predictions(
+            np.array(self.network.classes),
+            np.array([video.name for video in videos]),
+            np.array([label_of[video.label] for video in videos]),
+            np.array([video.group or video.name for video in videos]),
+            np.empty(0),
+            np.array([video.id for video in videos]),
+        )
+        self.predictions = predictions = self.predict(np.array(means), unscored, np.array(counts)).select(held_out)
 
-        figures = self.predictions.figures()
-        logged = {"accuracy": figures["accuracy"]}
-        logged |= {f"{name}_accuracy": figures[name]["accuracy"] for name in ("top5", "clip") if name in figures}
+        metrics = predictions.metrics()
+        logged = {"accuracy": metrics["accuracy"]}
+        logged |= {f"{name}_accuracy": metrics[name]["accuracy"] for name in ("top5", "clip") if name in metrics}
         # Unlike the accuracy of a few videos, this seldom ties; unlike the loss, one confident mistake can't swamp it.
-        logged["soft_error"] = 1 - self.predictions.scores[np.arange(len(videos)), labels].mean()
+        logged["soft_error"] = 1 - predictions.scores[np.arange(len(held_out)), predictions.labels].mean()
         stage = "test" if self.trainer.testing else "val"
         self.log_dict({f"{stage}/{name}": float(value) for name, value in logged.items()}, sync_dist=True)
 
     on_test_epoch_start, test_step = on_validation_epoch_start, validation_step
     on_test_epoch_end = on_validation_epoch_end
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_save_checkpoint(checkpoint)
-        checkpoint[SECTION]["sample_format"] = self.sample_format._asdict()
-        checkpoint["has_seen_labels"] = self.has_seen_labels
+    def result(self, split: str, logged: dict[str, float]) -> dict[str, Any]:
+        """The accuracies, with every video that should have been scored and wasn't."""
+        assert self.predictions is not None
+        result, report, whole = self.predictions.metrics(), self.data.split_reports.get(split), self.data.report
+        notes = [] if result["groups"] else [NO_GROUPS]
+        if UNRECORDED.keys() & self.needs().seen.keys():
+            notes.append(UNRECORDED_LABELS)
+        if report is None or whole is None:
+            return result | {"skipped": len(self._faults), "notes": notes + self._faults}
+        notes += report.notes
+        if unreached := report.counts["videos"][split] - result["count"] - len(self._faults):
+            notes.append(f"Left out, {counted(unreached, 'video')} beyond the Trainer's limit on batches.")
+        left_out = {"unusable": [*report.skipped, *self._faults], "listed and missing": report.counts["missing"]}
+        notes += [
+            f"Left out, {counted(len(some), 'video')} {how}: {first_few(some)}."
+            for how, some in left_out.items()
+            if some
+        ]
+        if self._notes:
+            notes.append(f"Reading changed {counted(len(self._notes), 'video')}: {first_few(self._notes)}.")
+        if whole.partial:
+            notes.append("This is a partial copy of the dataset, so the figures compare with no published ones.")
+        return result | {
+            "skipped": len(left_out["unusable"]) + unreached,
+            "missing": len(report.counts["missing"]),
+            "partial": whole.partial,
+            "notes": notes,
+        }
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_load_checkpoint(checkpoint)
-        self.use_classes(checkpoint[SECTION]["network"]["init_args"]["classes"])
-        self.sample_format = SampleFormat(**checkpoint[SECTION]["sample_format"])
-        self.has_seen_labels = checkpoint.get("has_seen_labels", False)
+    def write_predictions(self, folder: Path) -> None:
+        if self.predictions:
+            write_scores(folder, self.predictions)
 
     def _attach_head(self, encoder: Encoder, classes: list[str]) -> None:
         self.network = self.classifier(encoder, classes).to(self.device)

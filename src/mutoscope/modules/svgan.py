@@ -1,14 +1,14 @@
 """Self-supervised video GANs (Hyun, Kim and Heo, CVPR 2021)."""
 
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from torch import Tensor
 
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.losses.classification import Attempt
+from mutoscope.losses.svgan import LossAndAccuracy
 from mutoscope.modules import pretext
-from mutoscope.modules.critic import Critic, feature_shape
-from mutoscope.modules.gan import VideoGAN, frozen, iteration
+from mutoscope.modules.discriminator import MultiTaskDiscriminator, feature_shape
+from mutoscope.modules.gan import VideoGAN, frozen, gan_step
 from mutoscope.nets import (
     Discriminator,
     MoCoGANGenerator,
@@ -18,16 +18,14 @@ from mutoscope.nets import (
 )
 from mutoscope.nets.network import Network, build
 
-N = TypeVar("N", bound=Network)
-
 
 class SVGANModule(VideoGAN):
     """A video GAN whose two discriminators each also solve a pretext task.
 
     Args:
         generator: The network that makes clips; if none, MoCoGAN's.
-        image_discriminator: The network that judges single frames; if none, MoCoGAN's.
-        video_discriminator: The network that judges whole clips; if none, MoCoGAN's.
+        image_discriminator: The discriminator of single frames; if none, MoCoGAN's.
+        video_discriminator: The discriminator of whole clips; if none, MoCoGAN's.
         lambda_d: Weight of the pretext losses on real clips, in the discriminators' updates.
         lambda_g: Weight of the pretext losses on generated clips, in the generator's update.
         image_task: The image discriminator's task: appearance contrastive learning, rotation prediction or none.
@@ -40,14 +38,14 @@ class SVGANModule(VideoGAN):
         learning_rate: The size of the optimizer's steps.
         betas: How slowly the optimizer forgets the gradients' mean and their square.
         weight_decay: The share of a weight that is added to its gradient.
-        diff_augment: Shift and recolour real and generated clips before they are judged: a mild DiffAugment.
+        diff_augment: Shift and recolour real and generated clips for the discriminators: a mild DiffAugment.
         average_decay: Sample from a running average of the generator, with this decay. 0 keeps no average.
-        image_frames: Frames of each clip that the image discriminator judges.
+        image_frames: Frames of each clip that the image discriminator sees.
         image_gain: Multiplies the image discriminator's logits, whose size spectral norm bounds.
         video_learning_factor: Multiplies the video discriminator's learning rate.
-        video_share: The share of a batch's clips that the video discriminator judges. It takes most of a step's time.
+        video_share: The share of a batch's clips that the video discriminator sees. It takes most of a step's time.
         compile: Use torch.compile. By default, on a GPU when the run is long enough to repay it.
-        cuda_graph: On one GPU, replay each step as a CUDA graph.
+        cuda_graph: On one GPU, replay each step as a CUDA graph, if every network is `capturable`.
     """
 
     def __init__(
@@ -107,11 +105,13 @@ class SVGANModule(VideoGAN):
             "none": lambda: None,
         }
         tasks = (image_tasks[image_task](), video_tasks[video_task]()) if lambda_d or lambda_g else (None, None)
-        critics = {
-            "image": Critic(image, tasks[0], diff_augment, frames=min(image_frames, frames), gain=image_gain),
-            "video": Critic(video, tasks[1], diff_augment, share=video_share),
+        discriminators = {
+            "image": MultiTaskDiscriminator(
+                image, tasks[0], diff_augment, frames=min(image_frames, frames), gain=image_gain
+            ),
+            "video": MultiTaskDiscriminator(video, tasks[1], diff_augment, share=video_share),
         }
-        super().__init__(generator, critics, average_decay)
+        super().__init__(generator, discriminators, average_decay)
         self.lambda_d, self.lambda_g = lambda_d, lambda_g
 
         # Networks are stored as recipes, so that a checkpoint holds plain data alone.
@@ -119,37 +119,37 @@ class SVGANModule(VideoGAN):
         self.save_hyperparameters(ignore=list(networks))
         self.hparams.update({name: network.recipe() for name, network in networks.items()})
 
-    @iteration
+    @gan_step
     def training_step(self, real: Tensor) -> dict[str, Tensor]:
-        figures = {}
-        fake = self.generator.draw(len(real))  # one pass serves both equations
+        metrics = {}
+        fake = self.generator.sample(len(real))  # one pass serves both equations
 
         # Equation 4: each discriminator learns to tell real from fake, and to solve its task on real clips.
-        for name, critic in self.critics.items():
-            loss = figures[f"loss/{name}_discriminator"] = critic.discriminator_loss(real, fake.detach())
-            if critic.task is not None and self.lambda_d:
-                attempt = critic.pretext(real, real=True)
-                loss = loss + self.lambda_d * attempt.loss
-                figures |= _named(attempt, critic.task.name)
-            self.descend(critic, loss)
+        for name, discriminator in self.discriminators.items():
+            loss = metrics[f"loss/{name}_discriminator"] = discriminator.discriminator_loss(real, fake.detach())
+            if discriminator.task is not None and self.lambda_d:
+                solved = discriminator.pretext(real, real=True)
+                loss = loss + self.lambda_d * solved.loss
+                metrics |= _named(solved, discriminator.task.name)
+            self.minimize(discriminator, loss)
 
         # Equation 5: the generator learns to fool both, and to make clips on which their tasks are easy.
-        with frozen(self.critics.values()):
-            image, video = self.critics.values()
-            loss = figures["loss/generator"] = image.generator_loss(fake) + video.generator_loss(fake)
-            for critic in (image, video):
-                if critic.task is not None and self.lambda_g:
-                    attempt = critic.pretext(fake, real=False)
-                    loss = loss + self.lambda_g * attempt.loss
-                    figures |= _named(attempt, f"{critic.task.name}_generated")
-            self.descend(self.generator, loss)
-        return {name: figure.detach() for name, figure in figures.items()}
+        with frozen(self.discriminators.values()):
+            image, video = self.discriminators.values()
+            loss = metrics["loss/generator"] = image.generator_loss(fake) + video.generator_loss(fake)
+            for discriminator in (image, video):
+                if discriminator.task is not None and self.lambda_g:
+                    solved = discriminator.pretext(fake, real=False)
+                    loss = loss + self.lambda_g * solved.loss
+                    metrics |= _named(solved, f"{discriminator.task.name}_generated")
+            self.minimize(self.generator, loss)
+        return {name: metric.detach() for name, metric in metrics.items()}
 
 
-def _named(attempt: Attempt, name: str) -> dict[str, Tensor]:
-    return {f"loss/{name}": attempt.loss, f"accuracy/{name}": attempt.accuracy}
+def _named(solved: LossAndAccuracy, name: str) -> dict[str, Tensor]:
+    return {f"loss/{name}": solved.loss, f"accuracy/{name}": solved.accuracy}
 
 
-def _built(kind: type[N], given: Any) -> N | None:
+def _built[N: Network](kind: type[N], given: Any) -> N | None:
     """`load_from_checkpoint` passes a network's recipe in its place."""
     return build(kind, given) if isinstance(given, dict) else given

@@ -4,33 +4,11 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from mutoscope.nets.classifier import Classifier, SoftmaxClassifier, SVMClassifier
-from mutoscope.nets.discriminator import Discriminator
 from mutoscope.nets.encoders import DiscriminatorEncoder, Encoder, GeometryEncoder, I3DEncoder, ResNet18Encoder
 from mutoscope.nets.flownet import FlowNetS
 from mutoscope.nets.g3an import G3ANGenerator, G3ANImageDiscriminator, G3ANVideoDiscriminator
-from mutoscope.nets.generator import VideoGenerator, generate
+from mutoscope.nets.gan import Discriminator, VideoGenerator, generate
 from mutoscope.nets.mocogan import MoCoGANGenerator, MoCoGANImageDiscriminator, MoCoGANVideoDiscriminator
-
-__all__ = [
-    "Classifier",
-    "Discriminator",
-    "DiscriminatorEncoder",
-    "Encoder",
-    "FlowNetS",
-    "G3ANGenerator",
-    "G3ANImageDiscriminator",
-    "G3ANVideoDiscriminator",
-    "GeometryEncoder",
-    "I3DEncoder",
-    "MoCoGANGenerator",
-    "MoCoGANImageDiscriminator",
-    "MoCoGANVideoDiscriminator",
-    "ResNet18Encoder",
-    "SVMClassifier",
-    "SoftmaxClassifier",
-    "VideoGenerator",
-    "generate",
-]
 
 # A stored network is built only from classes that are imported, and a new backbone may be nothing but a file here.
 for _module in iter_modules(__path__):

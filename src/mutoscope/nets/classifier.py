@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mutoscope.batches import Seen
 from mutoscope.nets.encoders import Encoder
 from mutoscope.nets.network import Network, Recipe, build
 
@@ -12,18 +13,20 @@ LOG_ODDS_AT_MARGIN = 2
 
 
 class Classifier(Network):
-    """A video's `scores` come from the mean of its samples' `evidence`."""
+    """A video's `scores` come from the mean of its clips' `clip_outputs`."""
+
+    seen: Seen = frozendict()
 
     def __init__(self, encoder: Recipe, classes: list[str], outputs: int) -> None:
         super().__init__()
         self.encoder, self.classes = build(Encoder, encoder), classes
         self.head = nn.Linear(self.encoder.channels, outputs)
 
-    def evidence(self, samples: Tensor) -> Tensor:
-        """Samples `(B, T, 3, H, W)` in [0, 1] to `(B, D)`."""
+    def clip_outputs(self, clips: Tensor) -> Tensor:
+        """Clips `(B, T, 3, H, W)` in [0, 1] to `(B, D)`."""
         raise NotImplementedError
 
-    def scores(self, mean_evidence: Tensor) -> Tensor:
+    def scores(self, means: Tensor) -> Tensor:
         """`(videos, D)` to `(videos, classes)`. A row sums to 1, and its first highest entry is the prediction."""
         raise NotImplementedError
 
@@ -31,29 +34,29 @@ class Classifier(Network):
         """`(classes, channels)`: how much each channel speaks for each class."""
         raise NotImplementedError
 
-    def activation_maps(self, samples: Tensor, label: int) -> Tensor:
+    def activation_maps(self, clips: Tensor, label: int) -> Tensor:
         """One class's activation maps (Zhou et al., 2016), `(B, h, w)`."""
-        weights, blank = self.class_weights(), torch.full_like(samples[:1], 0.5)
-        # What a blank sample gives comes from the padding, and what speaks for all classes alike changes no score.
-        maps = self.encoder(samples) - self.encoder(blank)
+        weights, blank = self.class_weights(), torch.full_like(clips[:1], 0.5)
+        # What a blank clip gives comes from the padding, and what speaks for all classes alike changes no score.
+        maps = self.encoder(clips) - self.encoder(blank)
         return torch.einsum("bchw,c->bhw", maps, weights[label] - weights.mean(0))
 
 
 class SoftmaxClassifier(Classifier):
-    """Average pooling, dropout and one linear layer. A video's score is the mean of its samples' softmax."""
+    """Average pooling, dropout and one linear layer. A video's score is the mean of its clips' softmax."""
 
     def __init__(self, encoder: Recipe, classes: list[str], dropout: float = 0.0) -> None:
         super().__init__(encoder, classes, len(classes))
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, samples: Tensor) -> Tensor:
-        return self.head(self.dropout(self.encoder.pooled(samples)))
+    def forward(self, clips: Tensor) -> Tensor:
+        return self.head(self.dropout(self.encoder.pooled(clips)))
 
-    def evidence(self, samples: Tensor) -> Tensor:
-        return self(samples).softmax(1)
+    def clip_outputs(self, clips: Tensor) -> Tensor:
+        return self(clips).softmax(1)
 
-    def scores(self, mean_evidence: Tensor) -> Tensor:
-        return mean_evidence
+    def scores(self, means: Tensor) -> Tensor:
+        return means
 
     def class_weights(self) -> Tensor:
         return self.head.weight
@@ -65,12 +68,12 @@ class SVMClassifier(Classifier):
     def __init__(self, encoder: Recipe, classes: list[str]) -> None:
         super().__init__(encoder, classes, len(classes) * (len(classes) - 1) // 2)
 
-    def evidence(self, samples: Tensor) -> Tensor:
-        return self.encoder.pooled(samples)
+    def clip_outputs(self, clips: Tensor) -> Tensor:
+        return self.encoder.pooled(clips)
 
-    def scores(self, mean_evidence: Tensor) -> Tensor:
+    def scores(self, means: Tensor) -> Tensor:
         weight, bias = (tensor.cpu().double() for tensor in (self.head.weight, self.head.bias))
-        return voted_scores(F.linear(F.normalize(mean_evidence.cpu().double()), weight, bias), len(self.classes))
+        return voted_scores(F.linear(self.encoder.normalize(means.cpu().double()), weight, bias), len(self.classes))
 
     def class_weights(self) -> Tensor:
         first, second = torch.triu_indices(len(self.classes), len(self.classes), 1, device=self.head.weight.device)

@@ -2,12 +2,15 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
+lazy from torchvision.models import resnet18
 
-from mutoscope.batches import Crop, SampleFormat
+from mutoscope.batches import Seen
+from mutoscope.clips import ClipSpec, Crop, as_size
 from mutoscope.devices import is_on
-from mutoscope.nets.convolution import channels_last
-from mutoscope.nets.discriminator import Discriminator
+from mutoscope.nets.fast.convolution import channels_last
 from mutoscope.nets.flownet import FlowEncoder
+from mutoscope.nets.gan import Discriminator
 from mutoscope.nets.i3d import I3D
 from mutoscope.nets.network import Network, Recipe, build
 
@@ -16,14 +19,22 @@ IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Encoder(Network):
-    """Samples `(B, T, 3, H, W)` in [0, 1] to the last convolution's maps `(B, channels, h, w)`."""
+    """Clips `(B, T, 3, H, W)` in [0, 1] to feature maps `(B, channels, h, w)`.
+
+    A video's embedding is `normalize` of the mean of its clips' `pooled` features.
+    """
 
     channels: int
-    sample_format: SampleFormat
-    """The samples that suit it, unless the user says otherwise."""
+    clip_spec: ClipSpec
+    """The clips that it was trained on, or that suit it."""
+    seen: Seen = frozendict()
 
-    def pooled(self, samples: Tensor) -> Tensor:
-        return self(samples).mean((2, 3))
+    def pooled(self, clips: Tensor) -> Tensor:
+        return self(clips).mean((2, 3))
+
+    def normalize(self, means: Tensor) -> Tensor:
+        """Return the embeddings, of length 1, for mean features `(videos, channels)`."""
+        return F.normalize(means)
 
 
 class GeometryEncoder(Encoder):
@@ -34,10 +45,10 @@ class GeometryEncoder(Encoder):
         self.body = FlowEncoder(width, stages, batch_norm)
         self.channels = self.body.widths[-1]
         # At this size its last maps are 4×4, with any number of stages.
-        self.sample_format = SampleFormat(min(8 << stages, IMAGENET_SIZE), frames=2, gap=2)
+        self.clip_spec = ClipSpec(as_size(min(8 << stages, IMAGENET_SIZE)), frames=2, strides=(2,))
 
-    def forward(self, samples: Tensor) -> Tensor:
-        return self.body(samples, for_decoder=False)[-1]
+    def forward(self, clips: Tensor) -> Tensor:
+        return self.body(clips, for_decoder=False)[-1]
 
 
 class DiscriminatorEncoder(Encoder):
@@ -46,26 +57,24 @@ class DiscriminatorEncoder(Encoder):
     def __init__(self, discriminator: Recipe, size: int, frames: int, gap: int, crop: Crop, fps: float | None) -> None:
         super().__init__()
         self.body = build(Discriminator, discriminator).eval()
-        self.sample_format = SampleFormat(size, frames, gap, crop, fps=fps)
+        self.clip_spec = ClipSpec(as_size(size), frames, (gap,), crop, fps)
         with torch.no_grad():
             self.channels = self(torch.zeros(1, frames, 3, size, size)).shape[1]
 
-    def forward(self, samples: Tensor) -> Tensor:
-        if self.sample_format.frames == 1:
-            return self.body.features(samples[:, 0])
-        return self.body.features(samples).mean(2)
+    def forward(self, clips: Tensor) -> Tensor:
+        if self.clip_spec.frames == 1:
+            return self.body.features(clips[:, 0])
+        return self.body.features(clips).mean(2)
 
 
 class ResNet18Encoder(Encoder):
     """ResNet-18 without its classifier, on single frames."""
 
-    channels, sample_format = 512, SampleFormat(IMAGENET_SIZE, frames=1)
+    channels, clip_spec = 512, ClipSpec(as_size(IMAGENET_SIZE), frames=1)
     mean: Tensor
     deviation: Tensor
 
     def __init__(self) -> None:
-        from torchvision.models import resnet18  # it takes a second to import
-
         super().__init__()
         self.body = nn.Sequential()
         for name, layer in list(resnet18().named_children())[:-2]:
@@ -73,8 +82,8 @@ class ResNet18Encoder(Encoder):
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer("deviation", torch.tensor(IMAGENET_DEVIATION).view(3, 1, 1), persistent=False)
 
-    def forward(self, samples: Tensor) -> Tensor:
-        return self.body(channels_last((samples[:, 0] - self.mean) / self.deviation))
+    def forward(self, clips: Tensor) -> Tensor:
+        return self.body(channels_last((clips[:, 0] - self.mean) / self.deviation))
 
 
 class I3DEncoder(Encoder):
@@ -84,7 +93,7 @@ class I3DEncoder(Encoder):
         shapes: Those of `I3D.shapes`.
     """
 
-    sample_format = SampleFormat(IMAGENET_SIZE, frames=16)
+    clip_spec = ClipSpec(as_size(IMAGENET_SIZE), frames=16)
 
     def __init__(self, shapes: dict[str, list[int]]) -> None:
         super().__init__()
@@ -95,5 +104,5 @@ class I3DEncoder(Encoder):
         self.body = I3D(blank)
         self.channels = self.body.head_weight.shape[1]
 
-    def forward(self, samples: Tensor) -> Tensor:
-        return self.body.maps(samples).mean(2)
+    def forward(self, clips: Tensor) -> Tensor:
+        return self.body.maps(clips).mean(2)

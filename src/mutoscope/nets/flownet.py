@@ -1,6 +1,6 @@
-"""FlowNetS (Dosovitskiy et al., 2015), as one encoder and a decoder for each task."""
+"""FlowNetS (Dosovitskiy et al., 2015), as one encoder and a decoder for each task, on an optional image pyramid."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import torch
@@ -9,9 +9,8 @@ from torch.nn import functional as F
 
 from mutoscope.batches import Task
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.nets.convolution import Conv2d, ConvTranspose2d, channels_last
+from mutoscope.nets.fast.convolution import Conv2d, ConvTranspose2d, channels_last
 from mutoscope.nets.network import Network
-from mutoscope.nets.pyramid import coarse_to_fine
 
 FLOW_UNIT = 20
 """The layers predict flow in units of this many pixels."""
@@ -42,7 +41,9 @@ class FlowEncoder(nn.Module):
                 layers.append(
                     Conv2d(inputs, inputs := factor * width, kernel, stride, kernel // 2, bias=not batch_norm)
                 )
-                layers += [nn.BatchNorm2d(inputs)] * batch_norm + [nn.LeakyReLU(0.1, inplace=True)]
+                if batch_norm:
+                    layers.append(nn.BatchNorm2d(inputs))
+                layers.append(nn.LeakyReLU(0.1, inplace=True))
             self.stages.append(nn.Sequential(*layers))
             self.widths.append(inputs)
         self._initialise()
@@ -148,3 +149,37 @@ class FlowNetS(Network):
 
 def full_size(finest: Tensor, height: int, width: int) -> Tensor:
     return F.interpolate(finest, scale_factor=FINEST, mode="bilinear")[..., :height, :width]
+
+
+SMALLEST_SIDE = 32
+WINDOW, SHARPNESS = 9, 8
+
+
+def warp(images: Tensor, flow: Tensor) -> Tensor:
+    """`(B, C, H, W)` read where each pixel's flow ends. Outside, the edge goes on."""
+    height, width = flow.shape[2:]
+    x = (flow[:, 0] + torch.arange(width, device=flow.device) + 0.5) / width
+    y = (flow[:, 1] + torch.arange(height, device=flow.device)[:, None] + 0.5) / height
+    return F.grid_sample(images, 2 * torch.stack([x, y], -1) - 1, padding_mode="border", align_corners=False)
+
+
+def _mismatch(pairs: Tensor, flow: Tensor) -> Tensor:
+    """How far the images still differ around each pixel, as a logarithm `(B, 1, H, W)`."""
+    difference = (pairs[:, 0] - warp(pairs[:, 1], flow)).abs().mean(1, keepdim=True)
+    return (F.avg_pool2d(difference, WINDOW, 1, WINDOW // 2, count_include_pad=False) + 1e-3).log()
+
+
+def coarse_to_fine(estimate: Callable[[Tensor], Tensor], pairs: Tensor) -> Tensor:
+    """Find the flow of the pairs at half their size, undo it in the second images, and `estimate` what is left."""
+    height, width = pairs.shape[-2:]
+    direct = estimate(pairs)
+    if min(height, width) < 2 * SMALLEST_SIDE:
+        return direct
+    halved = F.avg_pool2d(pairs.flatten(0, 1), 2, ceil_mode=True).unflatten(0, (-1, 2))
+    rough = 2 * F.interpolate(coarse_to_fine(estimate, halved), scale_factor=2, mode="bilinear")[..., :height, :width]
+    left = estimate(torch.stack([pairs[:, 0], warp(pairs[:, 1], rough)], 1))
+    refined = left + warp(rough, left)
+    # Halving smears a small object's motion over its surroundings. There the direct estimate matches better.
+    return torch.lerp(
+        direct, refined, torch.sigmoid(SHARPNESS * (_mismatch(pairs, direct) - _mismatch(pairs, refined)))
+    )

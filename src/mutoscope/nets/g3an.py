@@ -4,16 +4,47 @@ import math
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
+import torch
+from einops import rearrange
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from mutoscope.errors import require_at_least
-from mutoscope.nets.attention import FactorisedAttention
-from mutoscope.nets.convolution import Conv2d, Conv3d, ConvTranspose3d
-from mutoscope.nets.discriminator import Discriminator
-from mutoscope.nets.generator import VideoGenerator
+from mutoscope.nets.fast.convolution import Conv2d, Conv3d, ConvTranspose3d, convolve_with_still, join_still
+from mutoscope.nets.fast.spectral_norm import spectral_norm
+from mutoscope.nets.gan import Discriminator, VideoGenerator
 from mutoscope.nets.layers import FromPixels, Norm, discriminator_stages, stage_widths, time_kernels, to_pixels
-from mutoscope.nets.spectral_norm import spectral_norm
-from mutoscope.nets.still_convolution import convolve_with_still, join_still
+
+
+class _GatedAttention(nn.Module):
+    """Unscaled attention over `(B, N, C)`, added through a gate that starts shut."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        narrow = max(channels // 8, 1)
+        self.query, self.key = nn.Linear(channels, narrow), nn.Linear(channels, narrow)
+        self.value = nn.Linear(channels, channels)
+        self.gate = nn.Parameter(torch.zeros(()))
+
+    def forward(self, x: Tensor) -> Tensor:
+        # The fused kernels need an axis of heads.
+        query, key, value = (layer(x)[:, None] for layer in (self.query, self.key, self.value))
+        return x + self.gate * F.scaled_dot_product_attention(query, key, value, scale=1.0)[:, 0]
+
+
+class FactorisedAttention(nn.Module):
+    """Each position of `(B, C, T, H, W)` attends over time, and then each frame over space."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.time, self.space = _GatedAttention(channels), _GatedAttention(channels)
+
+    def forward(self, video: Tensor) -> Tensor:
+        batch, _, _, height, _ = video.shape
+        x = self.time(rearrange(video, "b c t h w -> (b h w) t c"))
+        x = self.space(rearrange(x, "(b n) t c -> (b t) n c", b=batch))
+        return rearrange(x, "(b t) (h w) c -> b c t h w", b=batch, h=height)
+
 
 # Kernel, stride and padding along one axis.
 Growth = tuple[int, int, int]
@@ -68,6 +99,8 @@ class G3ANGenerator(VideoGenerator):
         attention: Attend over time and then over space, before the last block.
         warmup: Unused frames before the first. Without any, the first frames lie at the motion code's very edge.
     """
+
+    capturable = True
 
     def __init__(
         self,
@@ -137,6 +170,8 @@ class G3ANImageDiscriminator(_G3ANDiscriminator):
         bias: Give the convolutions biases, as published.
     """
 
+    capturable = True
+
     def __init__(self, size: int = 64, width: int = 64, norm: Norm = "spectral", bias: bool = True) -> None:
         widths = [3, *stage_widths(size, width)]
         body = [Conv2d(a, b, 4, 2, 1, bias=bias) for a, b in pairwise(widths)]
@@ -153,6 +188,8 @@ class G3ANVideoDiscriminator(_G3ANDiscriminator):
         norm: Spectral norm, as published, or BatchNorm.
         bias: Give the convolutions biases, as published.
     """
+
+    capturable = True
 
     def __init__(
         self, size: int = 64, frames: int = 16, width: int = 64, norm: Norm = "spectral", bias: bool = True

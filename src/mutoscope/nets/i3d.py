@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mutoscope.nets.i3d_layers import FrozenConv, max_pool
+from mutoscope.nets.fast.frozen import FrozenConv, max_pool
 
 CLASSES = 400
 SIZE = 224

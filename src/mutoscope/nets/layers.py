@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.nets.convolution import Conv2d, Conv3d, channels_last
-from mutoscope.nets.spectral_norm import spectral_norm
+from mutoscope.nets.fast.convolution import Conv2d, Conv3d, channels_last
+from mutoscope.nets.fast.spectral_norm import spectral_norm
 
 Norm = Literal["batch", "spectral"]
 SIZES = (32, 64, 128)

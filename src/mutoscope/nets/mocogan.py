@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from mutoscope.errors import require_at_least
-from mutoscope.nets.convolution import Conv2d, Conv3d, ConvTranspose2d
-from mutoscope.nets.discriminator import Discriminator
-from mutoscope.nets.generator import VideoGenerator
+from mutoscope.nets.fast.convolution import Conv2d, Conv3d, ConvTranspose2d
+from mutoscope.nets.gan import Discriminator, VideoGenerator
 from mutoscope.nets.layers import (
     FromPixels,
     InstanceNoise,
@@ -34,6 +33,8 @@ class MoCoGANGenerator(VideoGenerator):
         motion: Length of each frame's motion code.
         warmup: GRU steps before the first frame. Without any, the first frames come from a state unlike the rest.
     """
+
+    capturable = True
 
     def __init__(
         self, size: int = 64, frames: int = 16, width: int = 64, appearance: int = 50, motion: int = 10, warmup: int = 0
@@ -99,6 +100,8 @@ class MoCoGANImageDiscriminator(_MoCoGANDiscriminator):
         bias: Give the convolutions biases. Spectral norm needs them, or a faded picture gets a real one's verdict.
     """
 
+    capturable = True
+
     def __init__(self, width: int = 64, norm: Norm = "batch", noise: float = 0.0, bias: bool = False) -> None:
         widths = [3, *stage_widths(32, width), 1]
         super().__init__([Conv2d(a, b, 4, 2, 1, bias=bias) for a, b in pairwise(widths)], norm, noise)
@@ -115,6 +118,8 @@ class MoCoGANVideoDiscriminator(_MoCoGANDiscriminator):
         noise: Deviation of the noise added to each layer's input.
         bias: Give the convolutions biases. Spectral norm needs them, or a faded picture gets a real one's verdict.
     """
+
+    capturable = True
 
     def __init__(
         self,

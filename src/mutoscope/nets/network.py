@@ -3,21 +3,28 @@
 import inspect
 import json
 from importlib import import_module
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self
 
+import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from mutoscope.errors import UserError
 
-Recipe = dict[str, Any]
+type Recipe = dict[str, Any]
 """`class_path` and `init_args`, as in a config file."""
 
 
 class Network(nn.Module):
     """Remembers its constructor's arguments, which must be plain: numbers, text, booleans, and lists of those."""
 
+    capturable: ClassVar[bool] = False
+    """Whether a CUDA graph can replay it: it reads nothing from the GPU, and makes no tensor on the host."""
     _init_args: dict[str, Any]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.capturable = vars(cls).get("capturable", False)  # a subclass may have changed what it does
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         network = super().__new__(cls)
@@ -36,22 +43,19 @@ class Network(nn.Module):
             ) from error
 
 
-N = TypeVar("N", bound=Network)
-
-
 def _class_path(cls: type) -> str:
     """Our own classes go by their public name, so that stored networks survive a move between files."""
     module = "mutoscope.nets" if cls.__module__.startswith("mutoscope.nets.") else cls.__module__
     return f"{module}.{cls.__qualname__}"
 
 
-def _known(kind: type[N]) -> dict[str, type[N]]:
+def _known[N: Network](kind: type[N]) -> dict[str, type[N]]:
     """`kind` and its imported subclasses, by class path."""
     below = {path: cls for child in kind.__subclasses__() for path, cls in _known(child).items()}
     return below | {_class_path(kind): kind}
 
 
-def class_of(kind: type[N], recipe: Recipe, trust_code: bool = False) -> type[N]:
+def class_of[N: Network](kind: type[N], recipe: Recipe, trust_code: bool = False) -> type[N]:
     """A recipe may be a stranger's, so nothing is imported for it without `trust_code`."""
     path = recipe["class_path"]
     if trust_code:
@@ -68,7 +72,7 @@ def class_of(kind: type[N], recipe: Recipe, trust_code: bool = False) -> type[N]
     return known[path]
 
 
-def build(kind: type[N], recipe: Recipe, trust_code: bool = False) -> N:
+def build[N: Network](kind: type[N], recipe: Recipe, trust_code: bool = False) -> N:
     return class_of(kind, recipe, trust_code)(**recipe["init_args"])
 
 
@@ -82,17 +86,14 @@ class Uninitialised(TorchFunctionMode):
         return function(*args, **kwargs or {})
 
 
-def restore(kind: type[N], stored: dict[str, Any], source: object, trust_code: bool = False) -> N:
-    """Build a stored network, and give it its weights."""
-    path = stored["network"]["class_path"]
-    if path.startswith("mutoscope.") and path not in _known(kind):
-        raise UserError(
-            f"{source} holds a {path.rpartition('.')[2]}, and this needs a {kind.__name__}. Name another run."
-        )
-    with Uninitialised():
-        network = build(kind, stored["network"], trust_code)
-    load_weights(network, stored["weights"], source)
-    return network
+def restore[N: Network](
+    kind: type[N], recipe: Recipe, weights: dict[str, Any], source: object, trust_code: bool = False
+) -> N:
+    """Build a stored network in eval mode, and give it its weights. No random number is used up."""
+    with torch.random.fork_rng([]), Uninitialised():
+        network = build(kind, recipe, trust_code)
+    load_weights(network, weights, source)
+    return network.eval()
 
 
 def load_weights(network: nn.Module, weights: dict[str, Any], source: object) -> None:

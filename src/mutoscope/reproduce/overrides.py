@@ -1,4 +1,4 @@
-"""The options and overlays that pass through to every cell that has them."""
+"""The options of `reproduce` that pass through to its runs. This imports no torch."""
 
 from dataclasses import dataclass
 from typing import Any, Self

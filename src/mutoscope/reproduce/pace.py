@@ -13,10 +13,9 @@ from lightning import Callback, Trainer
 from mutoscope.errors import UserError
 from mutoscope.metrics import load_i3d
 from mutoscope.modules.cuda_graph import EAGER_STEPS
-from mutoscope.modules.gan import VideoGAN
 from mutoscope.reproduce.plan import Job, Plan
 from mutoscope.training.experiment import Experiment
-from mutoscope.training.quiet import quieten_libraries
+from mutoscope.training.processes import quieten_libraries
 
 SECONDS_TIMED = 1.0
 
@@ -51,7 +50,7 @@ def seconds_of(arguments: list[str]) -> tuple[float, float]:
         trainer.fit(experiment.model, datamodule=experiment.datamodule)
     except _Timed as timed:
         (step,) = timed.args
-    if not isinstance(experiment.model, VideoGAN):
+    if not experiment.model.scorers(config.weights):
         return step, 0.0
     network, clips = load_i3d(config.weights), torch.zeros(2, 16, 3, 8, 8, device=trainer.strategy.root_device)
     network(clips)
@@ -84,7 +83,7 @@ def seconds_left(trials: dict[Job, list[str]]) -> dict[Job, float]:
             try:
                 if kind_of(job) not in paces:
                     paces[kind_of(job)] = pool.submit(seconds_of, arguments).result()
-            except (UserError, RuntimeError, BrokenProcessPool):
+            except UserError, RuntimeError, BrokenProcessPool:
                 paces[kind_of(job)] = None
     timed = {job: pace for job in trials if (pace := paces[kind_of(job)])}
     return {job: step * job.steps_left + scores + start_up * len(job.commands) for job, (step, scores) in timed.items()}

@@ -4,27 +4,26 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure as Picture
+from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from mutoscope.files import replacing
-from mutoscope.inference.trained import load_generator
+from mutoscope.models import load_generator
 from mutoscope.nets import generate
-from mutoscope.reproduce.cells import Table
-from mutoscope.reproduce.figures import Figure, jobs_by_seed
 from mutoscope.reproduce.plan import Plan
-from mutoscope.reproduce.writing import legend, letters, title_of
+from mutoscope.reproduce.report import CellResult, jobs_by_seed, legend, letters, title_of
+from mutoscope.reproduce.tables import Table
 from mutoscope.viz.sheets import as_frames, grid
 
 OURS, PAPER = "#1f6fb4", "#b8b8b8"
 CLIPS, FRAMES = 2, 4
 
 
-def draw_chart(path: Path, table: Table, figures: list[list[Figure]], quick: bool) -> None:
-    width, places = max(2 + 3 * len(table.columns), 9), np.arange(len(figures))
-    picture = Picture((width, 2 + 0.6 * len(figures)), layout="constrained")
+def draw_chart(path: Path, table: Table, results: list[list[CellResult]], quick: bool) -> None:
+    width, places = max(2 + 3 * len(table.columns), 9), np.arange(len(results))
+    picture = Figure((width, 2 + 0.6 * len(results)), layout="constrained")
     panels = picture.subplots(1, len(table.columns), sharey=True, squeeze=False)[0]
-    for panel, column, cells in zip(panels, table.columns, zip(*figures, strict=True), strict=True):
+    for panel, column, cells in zip(panels, table.columns, zip(*results, strict=True), strict=True):
         ours = panel.barh(places - 0.2, [one.value or 0 for one in cells], 0.4, color=OURS)
         for place, one in enumerate(cells):
             if one.value is not None and one.spread:
@@ -32,40 +31,40 @@ def draw_chart(path: Path, table: Table, figures: list[list[Figure]], quick: boo
         labels = [one.status if one.value is None else f"{one.value:.4g}{letters(one)}" for one in cells]
         panel.bar_label(ours, labels, padding=3, fontsize=8)
         panel.bar_label(panel.barh(places + 0.2, [one.paper for one in cells], 0.4, color=PAPER), padding=3, fontsize=8)
-        panel.set_title(f"{column.title} ({'lower' if column.figure == 'fvd' else 'higher'} is better)", fontsize=9)
+        panel.set_title(f"{column.title} ({'lower' if column.metric == 'fvd' else 'higher'} is better)", fontsize=9)
         panel.margins(x=0.6)
-        if column.figure == "accuracy":
+        if column.metric == "accuracy":
             panel.set_xticks(range(0, 101, 25))
     panels[0].set_yticks(places, [row.name for row in table.rows])
     panels[0].invert_yaxis()
     picture.legend([Patch(color=OURS), Patch(color=PAPER)], ["ours", "paper"], loc="outside right center")
     picture.suptitle(title_of(table, quick), fontsize=11)
-    picture.supxlabel(textwrap.fill("; ".join(legend(figures)), 15 * width), fontsize=8)
+    picture.supxlabel(textwrap.fill("; ".join(legend(results)), 15 * width), fontsize=8)
     _save(picture, path)
 
 
-def draw_samples(path: Path, plan: Plan, table: Table, figures: list[list[Figure]]) -> None:
+def draw_samples(path: Path, plan: Plan, table: Table, results: list[list[CellResult]]) -> None:
     """A row a method and a column a dataset: frames of the first seed's first clips, none of them picked."""
-    columns = [place for place, column in enumerate(table.columns) if column.figure == "fvd"]
-    picture = Picture((max(1.5 + 3 * len(columns), 9), 0.8 + 1.8 * len(table.rows)), layout="constrained")
+    columns = [place for place, column in enumerate(table.columns) if column.metric == "fvd"]
+    picture = Figure((max(1.5 + 3 * len(columns), 9), 0.8 + 1.8 * len(table.rows)), layout="constrained")
     panels = picture.subplots(len(table.rows), len(columns), squeeze=False, gridspec_kw={"wspace": 0.08})
-    for row, row_figures, row_panels in zip(table.rows, figures, panels, strict=True):
+    for row, row_results, row_panels in zip(table.rows, results, panels, strict=True):
         for place, panel in zip(columns, row_panels, strict=True):
             done = [job for (job,) in jobs_by_seed(plan, row.cells[place]) if not job.commands]
             if done:
                 clips = generate(load_generator(done[0].folder.path).generator, range(CLIPS), seed=0)
-                times = np.linspace(0, clips.shape[1] - 1, FRAMES).astype(int)
+                times = np.linspace(0, clips.shape[1] - 1, FRAMES).astype(int).tolist()
                 panel.imshow(grid(as_frames(clips[:, times].flatten(0, 1)), CLIPS, FRAMES))
             else:
-                panel.text(0.5, 0.5, row_figures[place].status, ha="center")
-            panel.set_title(table.columns[place].dataset + letters(row_figures[place]), fontsize=9)
+                panel.text(0.5, 0.5, row_results[place].status, ha="center")
+            panel.set_title(table.columns[place].dataset + letters(row_results[place]), fontsize=9)
             panel.set(xticks=[], yticks=[], frame_on=False)
         row_panels[0].set_ylabel(textwrap.fill(row.name, 14))
     picture.suptitle(title_of(table, plan.quick), fontsize=11)
-    picture.supxlabel(textwrap.fill("; ".join(legend(figures)), 130), fontsize=8)
+    picture.supxlabel(textwrap.fill("; ".join(legend(results)), 130), fontsize=8)
     _save(picture, path)
 
 
-def _save(picture: Picture, path: Path) -> None:
+def _save(picture: Figure, path: Path) -> None:
     with replacing(path) as partial:
         picture.savefig(partial, dpi=110)

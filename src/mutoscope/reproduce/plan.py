@@ -7,12 +7,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mutoscope.data.caching import name_for
 from mutoscope.errors import UserError
-from mutoscope.reproduce import quick
-from mutoscope.reproduce.cells import Dataset, Run
-from mutoscope.reproduce.datasets import FINDERS, Copy, find_dataset
+from mutoscope.reproduce.datasets import (
+    FINDERS,
+    MOST_VIDEOS,
+    QUICK_SETTINGS,
+    Copy,
+    find_dataset,
+    link_part_of,
+    write_stand_in,
+)
 from mutoscope.reproduce.overrides import CONFIG, OURS, Overrides
+from mutoscope.reproduce.tables import Dataset, Run
+from mutoscope.seeds import hash_of
 from mutoscope.storage.run_folder import RunFolder
 from mutoscope.training.experiment import ParsedExperiment
 from mutoscope.training.presets import OVERLAYS, presets
@@ -30,7 +37,7 @@ class Job:
     folder: RunFolder
     arguments: list[str]
     steps: int
-    needs: "Job | None"
+    needs: Job | None
     marks: set[str]
     """How it, or a job that it needs, departs from the paper."""
 
@@ -40,7 +47,7 @@ class Job:
         done = json.loads(result.read_bytes())["steps"] if (result := self.folder.result).exists() else 0
         trained = self.run.family == "scene" or done >= max(self.steps, 1)
         tested = self.run.family == "geometry" or (trained and self.folder.is_tested())
-        return ["fit"] * (not trained) + ["test"] * (not tested)
+        return [command for command, is_done in (("fit", trained), ("test", tested)) if not is_done]
 
     @property
     def steps_left(self) -> int:
@@ -74,6 +81,7 @@ class Plan:
         self.folders_to_make: dict[Path, Callable[[Path], None]] = {}
         self.unused = {f"-c {value}" if name == CONFIG else f"--{name}" for name, value in self.overrides.pairs}
         self._of_run: dict[tuple[str, int], Job | None] = {}
+        self._run_with: dict[str, str] = {}
         self._parsed: dict[tuple[str, ...], ParsedExperiment] = {}
 
     def jobs_of(self, run: Run) -> list[Job]:
@@ -95,13 +103,13 @@ class Plan:
         if run.family == "geometry":
             return ["--data=mutoscope.PairDataModule"]
         folder = self.out / "data" / f"built-in-{run.datasets[0]}"
-        self.folders_to_make[folder] = partial(quick.write_stand_in, list(FINDERS).index(run.datasets[0]))
+        self.folders_to_make[folder] = partial(write_stand_in, list(FINDERS).index(run.datasets[0]))
         return [f"--data=mutoscope.{PLAIN_DATA[run.family]}", f"--data.root={folder}"]
 
     def arguments(self, run: Run, data: list[str]) -> list[str]:
         """The preset and its data, then quick's settings, then the user's, and last the row's own."""
         start = ["-c", run.preset, *data]
-        small = quick.SETTINGS[run.family] if self.quick else {}
+        small = QUICK_SETTINGS[run.family] if self.quick else {}
         return [*start, *_options(small), *self._passed(run, start), *_options(run.settings)]
 
     def _job(self, run: Run, seed: int) -> Job | None:
@@ -129,7 +137,11 @@ class Plan:
         # Paths are left out, so that the datasets and the runs may move.
         start = needs.name if needs else run.settings.get("model.init_from")
         identity = sorted(own.items()), seed, start, [copy and copy.fingerprint for copy in copies], run.datasets
-        folder = RunFolder(self.out / "runs" / f"{run.name}-{name_for(identity)[:8]}")
+        if (twin := self._run_with.setdefault(hash_of(identity), run.name)) != run.name:
+            raise UserError(
+                f"These options make {twin} and {run.name} one run, which a table compares. Leave them out."
+            )
+        folder = RunFolder(self.out / "runs" / f"{run.name}-{hash_of(identity)[:8]}")
         arguments += [f"--model.init_from={needs.folder.path}"] if needs else []
         arguments += [f"--seed_everything={seed}", f"--trainer.default_root_dir={folder.path}"]
         job = Job(run, folder, arguments, steps, needs, marks | (needs.marks if needs else set()))
@@ -154,9 +166,9 @@ class Plan:
             options += [f"--data.films={roots['films']}"] if "films" in roots else []
         else:
             ((dataset, root),) = roots.items()
-            if self.quick and (copy := copies[dataset]) and len(copy.paths) > quick.MOST_VIDEOS:
+            if self.quick and (copy := copies[dataset]) and len(copy.paths) > MOST_VIDEOS:
                 root = self.out / "data" / f"{dataset}-part-{copy.fingerprint[:8]}"
-                self.folders_to_make[root] = partial(quick.link_part_of, copy)
+                self.folders_to_make[root] = partial(link_part_of, copy)
                 marks.add("partial")
             options = [f"--data.root={root}"]
         return options, list(copies.values()), marks
@@ -172,8 +184,9 @@ class Plan:
                 if not is_overlay or (overlay in presets() and overlay.startswith(f"{run.family}/")):
                     self.unused.discard(f"-c {value}")
                     yield from ("-c", value)
-                    # `plus` turns the pretext tasks off, and they are what the rows compare.
-                    yield from _options({key: known[key] for key in TASK_WEIGHTS if is_overlay and key in known})
+                    # A config such as `plus` may turn the pretext tasks off, and they are what the rows compare.
+                    after = flattened(self._parse([*start, "-c", value]).settings())
+                    yield from _options({key: known[key] for key in TASK_WEIGHTS if after.get(key) == 0})
             elif any(f"{key}.".startswith(f"{name}.") for key in known):
                 self.unused.discard(f"--{typed}")
                 yield f"--{name}={value}"

@@ -1,17 +1,102 @@
-"""Working through the jobs, beside any number of other processes that do the same."""
+"""One `mutoscope reproduce`: working through the jobs, beside any number of other processes that do the same."""
 
 import shlex
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import timedelta
 
 from filelock import FileLock, Timeout
 
-from mutoscope.console import console
-from mutoscope.host import STOPS
-from mutoscope.reproduce.plan import Job
+from mutoscope.errors import UserError
+from mutoscope.host import STOP_SIGNALS
+from mutoscope.metrics import load_i3d
+from mutoscope.reproduce.datasets import FINDERS, Copy, make_once
+from mutoscope.reproduce.pace import seconds_left, trial_of
+from mutoscope.reproduce.pictures import draw_chart, draw_samples
+from mutoscope.reproduce.plan import Job, Plan
+from mutoscope.reproduce.report import jobs_by_seed, results_of, write_table
+from mutoscope.reproduce.tables import Table
+from mutoscope.text import console, counted
+
+
+class Reproduction:
+    def __init__(self, tables: dict[str, Table], plan: Plan) -> None:
+        self.tables, self.plan = tables, plan
+        for cell in (cell for table in tables.values() for row in table.rows for cell in row.cells):
+            jobs_by_seed(plan, cell)
+        self.jobs = list(plan.jobs.values())
+        if self.jobs and plan.unused:
+            raise UserError(f"No run of {', '.join(tables)} takes {min(plan.unused)}. Mend it, or leave it out.")
+
+    def dry_run(self) -> Iterator[str]:
+        for table in self.tables.values():
+            yield table.title
+            for row in table.rows:
+                for column, cell in zip(table.columns, row.cells, strict=True):
+                    left = [job.commands for jobs in jobs_by_seed(self.plan, cell) for job in jobs]
+                    status = "quoted" if not cell.runs else "no data" if not left else "to do" if any(left) else "done"
+                    yield f"  {status:8} {row.name}, {column.title}"
+        yield f"Runs, in {self.plan.out / 'runs'}"
+        for job in self.jobs:
+            steps = f", {job.steps_left:,} of {job.steps:,} steps left" if job.steps_left else ""
+            yield f"  {'to do' if job.commands else 'done':8} {job.name}{steps}"
+        yield from self.datasets()
+
+    def datasets(self) -> Iterator[str]:
+        yield "Datasets"
+        lines = (
+            f"  {'partial' if copy.partial else 'found':8} {FINDERS[name].title} in {copy.root}"
+            if isinstance(copy, Copy)
+            else f"  {'missing':8} {copy}"
+            for name, copy in self.plan.datasets.items()
+        )
+        yield from dict.fromkeys(lines)
+
+    def run(self) -> dict[Job, str]:
+        """Return why each job that failed did."""
+        datasets = "\n".join(self.datasets())
+        if not self.jobs:
+            raise UserError(
+                f"None of the cells has its data.\n{datasets}\nPut each dataset in a folder of its name, and name the "
+                "folder above them with --data (for make, DATA=). To try it small, on built-in data, add --quick "
+                "(for make, QUICK=1)."
+            )
+        console.print(datasets)
+        if left := [job for job in self.jobs if job.commands]:
+            if any(job.run.family == "svgan" for job in left):  # now, and not after days of training
+                load_i3d(self.plan.overrides.last("weights"))
+            trials = {job: trial_of(self.plan, job) for job in left if "fit" in job.commands}
+            for folder, fill in self.plan.folders_to_make.items():
+                make_once(folder, fill)
+            console.print(f"{counted(len(left), 'run')} to do, of {len(self.jobs)}. Timing a few steps of each kind.")
+            seconds = seconds_left(trials)
+            timed = f", for the {len(seconds)} of {len(trials)} runs that could be timed"
+            untimed = timed if len(seconds) < len(trials) else ""
+            console.print(
+                f"Training and FVD will take about {timedelta(seconds=round(sum(seconds.values())))} on this "
+                f"machine{untimed}. Decoding and testing classifiers come on top."
+            )
+        failed = work_through(self.jobs, self.write)
+        self.write(failed, pictures=True)
+        return failed
+
+    def write(self, failed: Collection[Job] = (), pictures: bool = False) -> None:
+        # Under a lock, so that of several processes the one that knows most writes last.
+        with FileLock(self.plan.out / ".lock"):
+            for name, table in self.tables.items():
+                results, stem = (
+                    results_of(self.plan, table, failed),
+                    self.plan.out / (f"{name}-quick" if self.plan.quick else name),
+                )
+                write_table(stem, table, results, self.plan.quick)
+                if pictures:
+                    draw_chart(stem.with_suffix(".png"), table, results, self.plan.quick)
+                if pictures and table.columns[0].metric == "fvd":
+                    draw_samples(stem.with_name(f"{stem.name}-samples.png"), self.plan, table, results)
+
 
 SECONDS_BETWEEN_LOOKS = 2
 
@@ -26,7 +111,7 @@ def run_command(arguments: list[str]) -> int:
                 child.terminate()
             asked.append(number)
 
-        before = {number: signal.signal(number, pass_on) for number in STOPS}
+        before = {number: signal.signal(number, pass_on) for number in STOP_SIGNALS}
         try:
             status = child.wait()
         finally:
@@ -46,7 +131,7 @@ def work_through(jobs: Sequence[Job], on_finished: Callable[[], None]) -> dict[J
             if job.needs in failed:
                 failed[job] = f"it needs {job.needs.name}"
                 break
-            if not (job.needs and job.needs.commands) and _attempt(
+            if not (job.needs and job.needs.commands) and _try_job(
                 job, f"{len(jobs) - len(left) + 1}/{len(jobs)}", failed
             ):
                 on_finished()
@@ -60,7 +145,7 @@ def work_through(jobs: Sequence[Job], on_finished: Callable[[], None]) -> dict[J
     return failed
 
 
-def _attempt(job: Job, place: str, failed: dict[Job, str]) -> bool:
+def _try_job(job: Job, place: str, failed: dict[Job, str]) -> bool:
     """False if another process has the job."""
     job.folder.path.parent.mkdir(parents=True, exist_ok=True)
     try:

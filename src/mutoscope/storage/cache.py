@@ -1,4 +1,4 @@
-"""The cache's layout, `KIND/SETTINGS/HASH.SUFFIX`, and how to list and clear it.
+"""The cache's layout, `KIND/SETTINGS-vVERSION/KEY`, and how to list and clear it.
 
 `MUTOSCOPE_CACHE` may name a folder that holds other things too, so a file is ours only if both its folder and its
 name show it.
@@ -16,11 +16,11 @@ from platformdirs import user_cache_path
 
 from mutoscope.files import expand_home
 
-Kind = Literal["frames", "films", "samples", "features"]
+Kind = Literal["frames", "films", "samples", "features", "digests", "outputs"]
 
 LOCK, MARK = ".lock", ".mutoscope"
-# Features are written without a lock, and the first format had no mark.
-OURS_UNMARKED = re.compile(r"features/[0-9a-f]{64}|frames/\d+x\d+-(centre|stretch|face)-v1|films/.+s-\d+rows-v1")
+# Format 1 left its features unmarked, and they must still be cleared.
+OURS_UNMARKED = re.compile(r"features/[0-9a-f]{64}")
 OUR_FILE = re.compile(r"(?P<entry>[0-9a-f]{32}).*|(\.|\.?sheet-)[0-9a-f]{32}.*|verified")
 
 
@@ -29,11 +29,6 @@ class CacheFolder(NamedTuple):
     path: Path
     entries: int
     bytes: int
-
-
-def cache_folder(kind: Kind, settings: str, version: int) -> Path:
-    """Where entries go. `settings` must name all that decides their content, other than their sources."""
-    return cache_root().absolute() / kind / f"{settings}-v{version}"
 
 
 def lock_of(folder: Path) -> BaseFileLock:
@@ -49,7 +44,7 @@ def mark_as_ours(folder: Path) -> None:
 def cache_folders() -> list[CacheFolder]:
     found = []
     for kind in get_args(Kind):
-        for path in sorted(cache_root().absolute().glob(f"{kind}/*/")):
+        for path in sorted(cache_root().glob(f"{kind}/*/")):
             if OURS_UNMARKED.fullmatch(f"{kind}/{path.name}") or os.path.isfile(path / MARK):  # noqa: PTH113
                 files = list(_our_files(path))
                 entries = {name["entry"] for name, _ in files} - {None}
@@ -85,4 +80,4 @@ def _our_files(folder: Path) -> Iterator[tuple[re.Match[str], int]]:
 
 def cache_root() -> Path:
     """The folder of everything that can be computed again. `MUTOSCOPE_CACHE` moves it."""
-    return expand_home(os.environ.get("MUTOSCOPE_CACHE") or user_cache_path("mutoscope"))
+    return expand_home(os.environ.get("MUTOSCOPE_CACHE") or user_cache_path("mutoscope")).absolute()

@@ -1,4 +1,4 @@
-"""The stored format: what mutoscope adds to a Lightning checkpoint, and reading and writing one safely."""
+"""Reading and writing a checkpoint safely."""
 
 import pickle
 import zipfile
@@ -9,9 +9,8 @@ import torch
 
 from mutoscope.errors import UserError
 from mutoscope.files import replacing, sync
+from mutoscope.storage.formats import migrate
 
-FORMAT = 1
-SECTION = "mutoscope"
 RUNNING_NO_CODE: dict[str, Any] = {"weights_only": True, "_instantiator": None}
 """For `load_from_checkpoint`. An instantiator that the file names would import every class path in it."""
 
@@ -20,17 +19,8 @@ class DamagedCheckpoint(UserError):
     """A checkpoint whose bytes are not the ones that were written."""
 
 
-def section_of(stored: object, source: object) -> dict[str, Any]:
-    """Our part of a checkpoint or of an export's JSON, if this release can read it."""
-    if not isinstance(stored, dict) or not isinstance(stored.get(SECTION), dict):
-        raise UserError(f"{source} was not written by mutoscope. Name a run folder, its checkpoint or an export.")
-    if (version := stored[SECTION].get("format")) not in range(1, FORMAT + 1):
-        raise UserError(f"{source} has format {version}, and this release reads up to {FORMAT}. Upgrade mutoscope.")
-    return stored[SECTION]
-
-
 def read_checkpoint(path: Path, verify: bool = False) -> dict[str, Any]:
-    """Nothing in the file is run. Tensors are mapped, and are read only to `verify` their checksums."""
+    """Return it in the current format. Nothing in it is run. Tensors are read only to `verify` them."""
     if not _is_intact(path, verify):
         raise DamagedCheckpoint(f"{path} is damaged, or is not a checkpoint. Restore it, or use another checkpoint.")
     try:
@@ -39,7 +29,7 @@ def read_checkpoint(path: Path, verify: bool = False) -> dict[str, Any]:
         raise UserError(
             f"{path} is damaged, or holds more than tensors and plain data. Restore it, or use another checkpoint."
         ) from error
-    section_of(checkpoint, path)
+    migrate(checkpoint, path)
     return checkpoint
 
 

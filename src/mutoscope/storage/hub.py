@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+lazy import huggingface_hub as hub
+
 from mutoscope.errors import UserError
 
 TIMEOUT_SECONDS = 5
@@ -13,8 +15,6 @@ class WeightsUnavailable(UserError):
 
 def download(repository: str, filename: str, description: str, remedy: str) -> Path:
     """The file, from the hub's cache if it is there."""
-    import huggingface_hub as hub
-
     if isinstance(cached := hub.try_to_load_from_cache(repository, filename), str):
         return Path(cached)
     try:

@@ -9,17 +9,15 @@ from safetensors.torch import load_file, save
 
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home, replacing, require_empty
-from mutoscope.storage.checkpoints import FORMAT, SECTION, read_checkpoint, section_of
+from mutoscope.storage.checkpoints import read_checkpoint
+from mutoscope.storage.formats import SECTION, migrate
 from mutoscope.storage.run_folder import RunFolder
 
 WEIGHTS, DESCRIPTION = "network.safetensors", "network.json"
 TENSOR_FILES = {"weights": WEIGHTS, "discriminator_weights": "discriminators.safetensors"}
 
-Stored = dict[str, Any]
-"""The `network`'s recipe, its `weights`, its `steps`, and whatever its module adds.
-
-A GAN also has the recipes of its `discriminators`, and their `discriminator_weights`.
-"""
+type Stored = dict[str, Any]
+"""Its `kind`, the `network`'s recipe, its `weights`, its `steps`, and whatever its module's `stored` adds."""
 
 
 def _whole(path: str | Path) -> Path:
@@ -33,33 +31,26 @@ def is_trained(path: str | Path) -> bool:
     return path.suffix == ".ckpt" or (path / DESCRIPTION).is_file() or RunFolder(path).exists()
 
 
+def is_export_file(path: Path) -> bool:
+    return path.name in (DESCRIPTION, *TENSOR_FILES.values()) and path.with_name(DESCRIPTION).is_file()
+
+
 def read_stored(path: str | Path) -> Stored:
-    """From a run folder, its best."""
+    """Return the network in an export, a checkpoint, or a run's best checkpoint."""
     path = _whole(path)
     if (path / DESCRIPTION).is_file():
         return _read_export(path)
     if RunFolder(path).exists():
-        return _from_checkpoint(RunFolder(path).chosen_checkpoint())
+        return read_checkpoint(RunFolder(path).chosen_checkpoint())[SECTION]
     if path.is_file():
-        return _from_checkpoint(path)
+        return read_checkpoint(path)[SECTION]
     raise UserError(f"{path} is not a run folder, a checkpoint or an export. mutoscope fit makes a run.")
-
-
-def _from_checkpoint(path: Path) -> Stored:
-    checkpoint = read_checkpoint(path)
-    options, state = checkpoint.get("hyper_parameters", {}), checkpoint["state_dict"]
-    if "video_discriminator" not in options:
-        return checkpoint[SECTION]
-    return checkpoint[SECTION] | {
-        "discriminators": {kind: options[f"{kind}_discriminator"] for kind in ("image", "video")},
-        "discriminator_weights": {name: state[name] for name in state if ".discriminator." in name},
-    }
 
 
 def write_export(stored: Stored, folder: str | Path) -> Path:
     folder = expand_home(folder)
     require_empty(folder)
-    section = {key: value for key, value in stored.items() if not key.endswith("weights")} | {"format": FORMAT}
+    section = {key: value for key, value in stored.items() if key not in TENSOR_FILES}
     # The description comes last, since it is what makes the folder an export.
     with replacing(folder / DESCRIPTION) as description:
         for key in TENSOR_FILES.keys() & stored:
@@ -72,8 +63,9 @@ def write_export(stored: Stored, folder: str | Path) -> Path:
 def _read_export(folder: Path) -> Stored:
     try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
-        section = section_of(description, folder)
-        keys = TENSOR_FILES if "discriminators" in section else ["weights"]
-        return section | {key: load_file(folder / TENSOR_FILES[key]) for key in keys}
+        if isinstance(description, dict) and isinstance(section := description.get(SECTION), dict):
+            keys = TENSOR_FILES if "discriminators" in section else ["weights"]
+            section |= {key: load_file(folder / TENSOR_FILES[key]) for key in keys}
+        return migrate(description, folder)
     except (ValueError, SafetensorError) as error:
         raise UserError(f"The export in {folder} is damaged: {error}. Export it again.") from error

@@ -18,6 +18,10 @@ from mutoscope.files import remove_partials, write_text
 
 HEADER = "# The settings of a mutoscope run, format 1.\n"
 RUNS = Path("runs")
+RECORDS = {
+    *("config.yaml", "metrics.csv", "checkpoints", "samples", "result.json", "wandb-id.txt"),
+    *("validate.json", "test.json", "scores.npz", "scores.csv", "classes.csv", "confusion.png"),
+}
 
 
 def _has_header(config: Path) -> bool:
@@ -76,6 +80,10 @@ class RunFolder:
     def report_of(self, stage: str) -> Path:
         """What `validate` or `test` last found."""
         return self.path / f"{stage}.json"
+
+    def keeps(self, path: Path) -> bool:
+        """Return whether `path` is one of the run's own records, or a place for one."""
+        return self.exists() and path.is_relative_to(self.path) and path.relative_to(self.path).parts[0] in RECORDS
 
     def exists(self) -> bool:
         return _has_header(self.config)

@@ -1,94 +1,91 @@
-"""`validate` and `test`: a run's best checkpoint, or the probe, whose whole run is one test."""
+"""`validate` and `test`: a run's best checkpoint, or a module such as the probe, whose whole run is one test."""
 
 from contextlib import nullcontext
-from typing import Literal
+from typing import Any, Literal
+
+from lightning import Trainer
 
 from mutoscope.errors import UserError
 from mutoscope.files import replacing, write_json
-from mutoscope.metrics.prediction_files import write_scores
-from mutoscope.metrics.result import Result
-from mutoscope.modules import SceneProbeModule
-from mutoscope.modules.gan import VideoGAN
-from mutoscope.modules.recognition import Recognition
 from mutoscope.storage.checkpoints import read_checkpoint
 from mutoscope.storage.run_folder import RunFolder
-from mutoscope.training.accuracy import accuracy_result, lone_classes
 from mutoscope.training.experiment import Experiment
-from mutoscope.training.scoring import GenerationScoring
+from mutoscope.training.processes import StopRequest
 from mutoscope.training.tracking import send_result
 
-AMOUNTS = {"data.batch_size", "data.score_clips", "data.score_pairs"}
-"""Settings that a run may be scored with anew, and the result still be its own."""
+AMOUNTS = ("score_clips", "score_pairs")
+"""Settings of the data that a run may be scored with anew, and the result still be its own."""
 
 Stage = Literal["validate", "test"]
+type Result = dict[str, Any]
 
 
 def evaluate(experiment: Experiment, stage: Stage) -> Result | None:
     """Score a run, and leave the result in its folder. Only the first process gets it back."""
-    run, module = experiment.named_run, experiment.model
-    if isinstance(module, SceneProbeModule):
+    run, stop = experiment.named_run, StopRequest()
+    with stop.listening():
         # On other videos, a finished probe is a classifier like any other.
-        module.leaves_out = not (run and run.has_begun() and "data.root" in experiment.changes(run))
-        if module.leaves_out:
-            return _probe(experiment, module)
-    if run is None or not run.exists():
-        raise UserError(f"Name the run to score, as in: mutoscope {stage} -c runs/001/config.yaml")
-    return _score_checkpoint(experiment, run, stage)
+        if not experiment.model.trains and not (run and run.has_begun() and "data.root" in experiment.changes(run)):
+            return _test_and_save(experiment, stop)
+        if run is None or not run.exists():
+            raise UserError(f"Name the run to score, as in: mutoscope {stage} -c runs/001/config.yaml")
+        return _score_checkpoint(experiment, run, stage, stop)
 
 
-def _probe(experiment: Experiment, module: SceneProbeModule) -> Result | None:
-    """Its classifier becomes the run's checkpoint."""
+def _test_and_save(experiment: Experiment, stop: StopRequest) -> Result | None:
+    """What the test has fitted becomes the run's checkpoint."""
     with experiment.folder() as run:
-        trainer = experiment.make_trainer([], enable_progress_bar=False, enable_checkpointing=False)
+        trainer = experiment.make_trainer([stop], enable_progress_bar=False, enable_checkpointing=False)
         with experiment.holding(run, trainer):
-            trainer.test(module, datamodule=experiment.datamodule, verbose=False)
+            result = _run(experiment, trainer, "test")
             with replacing(run.last) if trainer.is_global_zero else nullcontext(run.last) as path:
                 trainer.save_checkpoint(path, weights_only=True)
-            if not trainer.is_global_zero or module.predictions is None:
-                return None
-            result = accuracy_result(module, experiment.datamodule, "test")
-            encoder = experiment.config.model.init_args.init_from or "untrained; --model.init_from names a trained one"
-            result |= {"encoder": str(encoder), "C": module.penalty, "run": str(run.path)}
-            result["notes"][:0] = lone_classes(module.predictions)
-            _keep(result, experiment, run, "test")
+            if result is not None:
+                _keep(result := result | {"run": str(run.path)}, experiment, run, "test")
             return result
 
 
-def _score_checkpoint(experiment: Experiment, run: RunFolder, stage: Stage) -> Result | None:
-    module, data = experiment.model, experiment.datamodule
+def _score_checkpoint(experiment: Experiment, run: RunFolder, stage: Stage, stop: StopRequest) -> Result | None:
+    module, options = experiment.model, experiment.config.trainer
     experiment.require_same(run, within="model")
-    checkpoint = read_checkpoint(run.chosen_checkpoint())
-    if isinstance(module, Recognition):  # the run's own classes and split
-        module.on_load_checkpoint(checkpoint)
-        # Lightning files a datamodule's state under its class's name.
-        data.load_state_dict(checkpoint.get(run.settings()["data"]["class_path"].rpartition(".")[2], {}))
-    module.load_state_dict(checkpoint["state_dict"])
-    scoring = GenerationScoring(experiment.config.weights)
+    module.load_for_scoring(checkpoint := read_checkpoint(run.chosen_checkpoint()))
     trainer = experiment.make_trainer(
-        [scoring] if isinstance(module, VideoGAN) else [],
+        [stop, *module.scorers(experiment.config.weights)],
         enable_progress_bar=False,
-        limit_val_batches=experiment.config.trainer.limit_val_batches or None,  # 0 turns scoring off in `fit` alone
+        limit_val_batches=options.limit_val_batches or None,  # 0 turns scoring off in `fit` alone
     )
-    logged, *_ = getattr(trainer, stage)(module, datamodule=data, verbose=False) or [{}]
-    if not trainer.is_global_zero:
+    if (result := _run(experiment, trainer, stage)) is None:
         return None
-    if isinstance(module, Recognition):
-        figures = accuracy_result(module, data, "test" if stage == "test" else "validation")
-    else:
-        figures = scoring.result or {name.partition("/")[2]: value for name, value in logged.items()}
-    report, changes = getattr(data, "report", None), experiment.changes(run, within="data")
-    result: Result = figures | {"steps": checkpoint["global_step"], "data": report and report.summary()}
-    result["notes"] = [*result.get("notes", []), *changes.values()]
-    if changes.keys() <= AMOUNTS:
-        _keep(result, experiment, run, stage)
-    else:
+    changes = experiment.changes(run, within="data")
+    result |= {"steps": checkpoint["global_step"], "notes": [*result.get("notes", []), *changes.values()]}
+    limit = trainer.limit_test_batches if stage == "test" else trainer.limit_val_batches
+    before, now = (settings["data"].get("init_args", {}) for settings in (run.settings(), experiment.settings()))
+    if changes.keys() - {f"data.{name}" for name in (*AMOUNTS, "batch_size")}:
         result["notes"].append(f"This is not the run's own data, so {stage}.json was not written.")
+    elif isinstance(limit, int) or limit < 1:  # as with fast_dev_run too
+        result["notes"].append(f"The Trainer's limit on batches cut this short, so {stage}.json was not written.")
+    elif run.report_of(stage).exists() and any(now[name] < before[name] for name in AMOUNTS if name in before):
+        result["notes"].append(f"This scores less than the run's settings do, so {stage}.json was not replaced.")
+    else:
+        _keep(result, experiment, run, stage)
     return result
 
 
+def _run(experiment: Experiment, trainer: Trainer, stage: Stage) -> Result | None:
+    module, loop = experiment.model, trainer.test if stage == "test" else trainer.validate
+    if not (logged := loop(module, datamodule=experiment.datamodule, verbose=False)):
+        raise UserError(
+            f"{type(module).__name__} scored nothing. It has no {stage} step, or its limit on batches is 0."
+        )
+    if not trainer.is_global_zero:
+        return None
+    result = module.result("test" if stage == "test" else "validation", dict(logged[0]))
+    return result | {"data": module.data.report and module.data.report.summary()}
+
+
 def _keep(result: Result, experiment: Experiment, run: RunFolder, stage: Stage) -> None:
-    if stage == "test" and isinstance(experiment.model, Recognition) and experiment.model.predictions:
-        write_scores(run.path, experiment.model.predictions)
+    if stage == "test":
+        experiment.model.write_predictions(run.path)
     write_json(run.report_of(stage), result)
     if experiment.config.wandb:
         send_result(run, experiment.settings(), stage, result)

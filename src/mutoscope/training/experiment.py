@@ -10,20 +10,19 @@ from typing import Any
 import torch
 import yaml
 from jsonargparse import Namespace
-from lightning import Callback, LightningDataModule, LightningModule, Trainer
+from lightning import Callback, LightningDataModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from mutoscope.errors import UserError, first_cause, require_at_least
 from mutoscope.files import expand_home
+from mutoscope.modules.base import TaskModule
 from mutoscope.storage.networks import is_trained
 from mutoscope.storage.run_folder import RUNS, RunFolder
-from mutoscope.training.limits import trains
-from mutoscope.training.parser import Parser
+from mutoscope.training.parser import Parser, names_other_classes, only_our_classes
 from mutoscope.training.presets import expand_configs, source_of
 from mutoscope.training.processes import is_first, require_runnable
 from mutoscope.training.resuming import Resumption, latest_intact
 from mutoscope.training.settings import class_defaults, differences, flattened, require_values, resolve_paths
-from mutoscope.training.trust import names_other_classes, only_our_classes
 
 NETWORKS = ("generator", "image_discriminator", "video_discriminator")
 TRAINER_DEFAULTS = {
@@ -46,6 +45,7 @@ class _Parser(Parser, LightningArgumentParser):
 class Experiment(LightningCLI):
     """Parses and instantiates, and runs nothing. The Trainer comes later, once its callbacks are known."""
 
+    model: TaskModule
     made_trainer: Trainer | None = None
 
     def __init__(self, command: str, arguments: list[str]) -> None:
@@ -54,7 +54,7 @@ class Experiment(LightningCLI):
             example = "runs/001/config.yaml" if command in ("validate", "test") else "svgan/quick --data.root DIR"
             raise UserError(f"Name a config with -c, as in: mutoscope {command} -c {example}")
         super().__init__(
-            LightningModule,
+            TaskModule,
             LightningDataModule,
             subclass_mode_model=True,
             subclass_mode_data=True,
@@ -98,7 +98,7 @@ class Experiment(LightningCLI):
         start = config.get("model.init_args.init_from")
         # A run that has begun needs only the shape of what it started from, which may be gone by now.
         # But a module that trains nothing measures that again, as it now is.
-        if start and run and self.resumed and (trains(resolve_name(config.model.class_path)) or not is_trained(start)):
+        if start and run and self.resumed and (resolve_name(config.model.class_path).trains or not is_trained(start)):
             self.require_same(run, within="model")
             config["model.init_args.init_from"] = str(self.resumed.path)
         try:
@@ -119,7 +119,7 @@ class Experiment(LightningCLI):
         return latest_intact(self.named_run) if self.named_run else None
 
     def command_to_resume(self, run: RunFolder) -> str:
-        trust = ["--trust_code"] * names_other_classes(self.config.as_dict())
+        trust = ["--trust_code"] if names_other_classes(self.config.as_dict()) else []
         return shlex.join(["mutoscope", "fit", "-c", str(run.config), *trust])
 
     def settings(self) -> dict[str, Any]:
@@ -164,7 +164,9 @@ class Experiment(LightningCLI):
             if options["benchmark"] is None and not options["deterministic"]:
                 options["benchmark"] = True
         try:
-            self.made_trainer = self._instantiate_trainer(options, callbacks)
+            own = options["callbacks"] or []
+            options["callbacks"] = [*(own if isinstance(own, list) else [own]), *callbacks]
+            self.made_trainer = self.instantiate_trainer(**options)
             require_runnable(self.made_trainer)
         except (ValueError, RuntimeError, ImportError) as error:
             raise UserError(f"A --trainer option is wrong. {error}") from error

@@ -1,22 +1,40 @@
 """`fit`, in a run's folder, and `prepare`, which fills the cache for it."""
 
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from lightning import Callback, Trainer
 
-from mutoscope.console import console
-from mutoscope.modules import GeometryPretrainModule
-from mutoscope.modules.gan import VideoGAN
+from mutoscope.clips import Report
+from mutoscope.errors import UserError, require_at_least
+from mutoscope.media import write_picture, write_video
+from mutoscope.modules.base import TaskModule, steps_between_scores
 from mutoscope.storage.run_folder import RunFolder
+from mutoscope.text import console
 from mutoscope.training.experiment import Experiment
-from mutoscope.training.limits import require_trainable
-from mutoscope.training.pictures import FlowPictures, SampleGifs
+from mutoscope.training.processes import Stopped
 from mutoscope.training.progress import Introduction, TrainingProgress
 from mutoscope.training.recorder import RunRecorder
-from mutoscope.training.scoring import GenerationScoring
-from mutoscope.training.stopping import Stopped
 from mutoscope.training.tracking import Tracking, wandb_run
+from mutoscope.viz.sheets import FPS
+
+
+class SamplePictures(Callback):
+    """Writes the module's pictures into a run's `samples/`."""
+
+    def __init__(self, folder: Path, every: int) -> None:
+        self.folder, self.every = folder, every
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+        if not trainer.is_global_zero or not pl_module.is_due(self.every):
+            return
+        for name, picture in pl_module.pictures(batch).items():
+            if isinstance(picture, np.ndarray):
+                write_picture(self.folder / f"step-{trainer.global_step:07}-{name}.png", picture)
+            else:
+                write_video(self.folder / f"step-{trainer.global_step:07}.gif", picture, FPS)
 
 
 def fit(experiment: Experiment) -> RunFolder | None:
@@ -29,31 +47,27 @@ def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
     config, settings = experiment.config, experiment.settings()
     resumed, command = experiment.resumed, experiment.command_to_resume(run)
     recorder = RunRecorder(run, config.save_every, resumed.step if resumed else 0)
-    tracking = Tracking(run)
-    callbacks: list[Callback] = [Introduction(run, command), tracking, recorder]
-    if isinstance(experiment.model, VideoGAN):
-        callbacks += [GenerationScoring(config.weights), SampleGifs(run.samples, config.save_every)]
-    elif isinstance(experiment.model, GeometryPretrainModule):
-        callbacks.append(FlowPictures(run.samples, config.save_every))
+    tracking = Tracking(run, config.save_every)
+    module = experiment.model
+    callbacks = [Introduction(run, command), tracking, recorder, recorder.stop, *module.scorers(config.weights)]
+    callbacks.append(SamplePictures(run.samples, config.save_every))
     if config.trainer.enable_progress_bar is not False:
         callbacks.append(TrainingProgress())
-    # A later stage is scored before its first step too, so that forgetting can be read from its own metrics.
-    later_stage = isinstance(experiment.model, GeometryPretrainModule) and config.model.init_args.get("init_from")
-    opening = {"num_sanity_val_steps": -1} if later_stage else {}
+    opening = {"num_sanity_val_steps": -1} if module.scores_first else {}
     trainer = experiment.make_trainer(callbacks, default_root_dir=run.path, **opening)
-    require_trainable(trainer, experiment.model)
+    require_trainable(trainer, module)
     if resumed:
         resumed.require_continued(trainer.max_steps, trainer.world_size)
     try:
         with (
-            recorder.stop.listening(trainer),
+            recorder.stop.listening(),
             experiment.holding(run, trainer),
             wandb_run(run, settings) if config.wandb and trainer.is_global_zero else nullcontext() as tracking.tracked,
         ):
             if resumed and trainer.is_global_zero:
                 resumed.make_last(run)
             path = resumed.path if resumed else None
-            trainer.fit(experiment.model, datamodule=experiment.datamodule, ckpt_path=path, weights_only=True)
+            trainer.fit(module, datamodule=experiment.datamodule, ckpt_path=path, weights_only=True)
     except Stopped as stop:
         if trainer.is_global_zero:
             saved = f"Step {recorder.saved_step} is saved. Go on with: {command}"
@@ -62,11 +76,32 @@ def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
     return trainer
 
 
-def prepare(experiment: Experiment) -> Any:
+def prepare(experiment: Experiment) -> Report | None:
     """Fill the cache with what this model will ask for, and return the datamodule's report, if it makes one."""
-    experiment.datamodule.trainer = experiment.make_trainer(
-        [], accelerator="cpu", devices=1, num_nodes=1, strategy="auto"
-    )
-    experiment.datamodule.trainer.strategy.connect(experiment.model)
     experiment.datamodule.prepare_data()
-    return getattr(experiment.datamodule, "report", None)
+    experiment.model.connect(experiment.datamodule, training=True)
+    return experiment.model.data.report
+
+
+def require_trainable(trainer: Trainer, module: TaskModule) -> None:
+    if not module.trains:
+        raise UserError(f"{type(module).__name__} trains no network. Give the same options to `mutoscope test`.")
+    if trainer.max_steps == 0:
+        raise UserError("--trainer.max_steps must be at least 1, not 0.")
+    counts = {"accumulate_grad_batches": trainer.accumulate_grad_batches}
+    if (every := steps_between_scores(trainer)) is not None:
+        counts["val_check_interval"] = every
+    require_at_least(1, **{f"--trainer.{name}": count for name, count in counts.items()})
+    if isinstance(limit := trainer.limit_train_batches, int) and limit % trainer.accumulate_grad_batches:
+        raise UserError("--trainer.limit_train_batches would cut steps short. Leave it out: max_steps ends a run.")
+    if trainer.precision not in ("32-true", "bf16-mixed", "16-mixed"):
+        raise UserError(f"--trainer.precision {trainer.precision} can't be trained in. Use 32, bf16-mixed or 16-mixed.")
+    if module.automatic_optimization:
+        return
+    refusal = f"can't be used with {type(module).__name__}, which updates its networks in turn within a step."
+    if trainer.accumulate_grad_batches != 1:
+        raise UserError(
+            f"--trainer.accumulate_grad_batches {refusal} Lower --data.batch_size, or spread it over --trainer.devices."
+        )
+    if trainer.gradient_clip_val:
+        raise UserError(f"--trainer.gradient_clip_val {refusal} Leave it out.")

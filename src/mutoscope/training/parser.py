@@ -1,12 +1,16 @@
-"""The argument parser under every command."""
+"""The argument parser under every command. All use of jsonargparse's private names is here."""
 
 import json
 import re
 from argparse import SUPPRESS, Action
+from collections.abc import Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
-from jsonargparse import ArgumentParser, DefaultHelpFormatter
+from jsonargparse import ArgumentParser, DefaultHelpFormatter, set_parsing_settings
+from jsonargparse._common import parsing_settings
 
 from mutoscope.errors import UserError
 
@@ -79,4 +83,32 @@ class Parser(ArgumentParser):
         # A section's name would make all of its options look alike, and may itself be what is wrong or missing.
         by_ending = {name.rpartition(".")[2]: name for name in reversed(names)}
         near = get_close_matches(typed.rpartition(".")[2], by_ending, 1, cutoff=0.7)
-        return f". Did you mean {'--' * bool(unknown[1])}{by_ending[near[0]]}?" if near else ""
+        return f". Did you mean {'--' if unknown[1] else ''}{by_ending[near[0]]}?" if near else ""
+
+
+@contextmanager
+def only_our_classes(config: Path | None) -> Iterator[None]:
+    """Keep jsonargparse from importing anything else, in any of the many ways that a value can name code."""
+    if config is None:
+        yield
+        return
+    before = parsing_settings.copy()  # they are global, and it has no way to take a rule back
+    set_parsing_settings(import_path_denylist=["*"], import_path_allowlist=["mutoscope"])
+    try:
+        yield
+    except UserError as error:
+        if denied := re.search(r"Importing '(.*?)' is not allowed", str(error)):
+            raise UserError(
+                f"{denied[1]} is not one of mutoscope's classes, and {config} came with a run, which may be a "
+                "stranger's. If you trust the code that it names, pass --trust_code."
+            ) from error
+        raise
+    finally:
+        parsing_settings.update(before)
+
+
+def names_other_classes(settings: Any) -> bool:
+    if isinstance(settings, dict):
+        ours = str(settings.get("class_path", "mutoscope.")).startswith("mutoscope.")
+        return not ours or names_other_classes(list(settings.values()))
+    return isinstance(settings, list) and any(map(names_other_classes, settings))

@@ -1,20 +1,35 @@
-"""Many processes: whether they are started as the options say, and ending them together."""
+"""A run's processes: starting them as the options say, stopping them on a signal, and ending them together."""
 
 import gc
+import logging
 import os
-from contextlib import suppress
+import signal
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from subprocess import TimeoutExpired
+from typing import Any
 
 import torch
 from jsonargparse import Namespace
-from lightning import Trainer
-from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment
+from lightning import Callback, Trainer
+from lightning.fabric.utilities.warnings import PossibleUserWarning
+from lightning.pytorch.plugins.environments import (
+    LightningEnvironment,
+    LSFEnvironment,
+    MPIEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 from lightning.pytorch.utilities import rank_zero_only
 
 from mutoscope.errors import UserError
+from mutoscope.host import STOP_SIGNALS
 
 SECONDS_TO_EXIT = 60
+CLUSTERS = (TorchElasticEnvironment, SLURMEnvironment, LSFEnvironment, MPIEnvironment)  # in Lightning's order
 
 
 def is_first(options: Namespace) -> bool:
@@ -27,10 +42,14 @@ def is_first(options: Namespace) -> bool:
 
 def require_runnable(trainer: Trainer) -> None:
     """Refuse what would crash, hang, or silently train many copies of one run."""
-    strategy, cluster = trainer.strategy, trainer._accelerator_connector.cluster_environment
-    forks = strategy.launcher is not None and getattr(strategy, "_start_method", "popen") != "popen"
+    strategy = trainer.strategy
+    forks = strategy.launcher is not None and not hasattr(strategy.launcher, "num_nodes")  # only a script's has that
     if forks or not isinstance(strategy, SingleDeviceStrategy | DDPStrategy):
         raise UserError("--trainer.strategy must be auto or ddp: runs are saved and resumed under no other.")
+    detected = (kind() for kind in CLUSTERS if kind.detect())
+    cluster = strategy.cluster_environment if isinstance(strategy, DDPStrategy) else next(detected, None)
+    if cluster is None:
+        return
     if trainer.world_size == 1 and isinstance(cluster, SLURMEnvironment) and "SLURM_STEP_ID" not in os.environ:
         return  # a line of a batch script, without srun, is one process however many tasks the job has
     if cluster.creates_processes_externally and cluster.world_size() != trainer.num_devices * trainer.num_nodes:
@@ -64,3 +83,60 @@ def leave_process_group() -> None:
         torch.distributed.barrier()
         gc.collect()  # DDP's wrapper is in a cycle, and would keep the group alive
         torch.distributed.destroy_process_group()
+
+
+class Stopped(SystemExit):
+    """Ends the process with the status that a shell gives to one that the signal killed."""
+
+    def __init__(self, number: int, together: bool = False) -> None:
+        super().__init__(128 + number)
+        self.name, self.together = signal.Signals(number).name, together
+
+
+class StopRequest(Callback):
+    """A signal stops the process at once while there is nothing to lose, and is noted for later once there is."""
+
+    def __init__(self) -> None:
+        self.deferring = False
+        self._received = 0
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        before = self._listen()
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
+        """Replace the handlers that Lightning has just set. They talk to other ranks mid-step, which hangs DDP."""
+        self._listen()
+
+    on_sanity_check_start = on_validation_start = on_test_start = on_train_start
+
+    def _listen(self) -> dict[signal.Signals, Any]:
+        is_main = threading.current_thread() is threading.main_thread()
+        return {number: signal.signal(number, self._receive) for number in STOP_SIGNALS if is_main}
+
+    def agreed(self, trainer: Trainer) -> Stopped | None:
+        """The stop to raise, if any rank has had a signal. All ranks must ask together."""
+        number = self._received
+        if trainer.world_size > 1:
+            number = int(
+                trainer.strategy.reduce(torch.tensor(number, device=trainer.strategy.root_device), None, "max")
+            )
+        return Stopped(number, together=True) if number else None
+
+    def _receive(self, number: int, _: Any) -> None:
+        if not self.deferring or number == self._received == signal.SIGINT:  # a second Ctrl-C doesn't wait
+            raise Stopped(number)
+        self._received = number
+
+
+def quieten_libraries() -> None:
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", category=PossibleUserWarning)
+    for category in (FutureWarning, DeprecationWarning):
+        warnings.filterwarnings("ignore", category=category, module="lightning")

@@ -12,18 +12,17 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from rich.text import Text
 
-from mutoscope.console import console
-from mutoscope.modules.schedule import ends_step, is_logged
 from mutoscope.storage.run_folder import RunFolder
+from mutoscope.text import console
 from mutoscope.training.recorder import logged
 
 SECONDS_BETWEEN_LINES = 15
 
 
-def describe(figures: dict[str, float]) -> str:
+def describe(metrics: dict[str, float]) -> str:
     """One line for the losses, one for the accuracies, and so on."""
     groups: dict[str, list[str]] = {}
-    for key, value in figures.items():
+    for key, value in metrics.items():
         group, _, name = key.rpartition("/")
         shown = f"{value:.0%}" if group == "accuracy" else f"{value:.2f}"
         groups.setdefault(group, []).append(f"{name.replace('_', ' ')} {shown}")
@@ -31,13 +30,13 @@ def describe(figures: dict[str, float]) -> str:
 
 
 class TrainingProgress(ProgressBar):
-    """A bar with the latest figures under it on a terminal, and a few lines now and then in a log."""
+    """A bar with the latest metrics under it on a terminal, and a few lines now and then in a log."""
 
     def __init__(self) -> None:
         super().__init__()
         columns = TextColumn("step"), MofNCompleteColumn(), BarColumn(), TextColumn("{task.description}")
-        self.bar, self.figures = Progress(*columns, console=console), Text()
-        self.live = Live(Group(self.bar, self.figures), console=console, refresh_per_second=2, transient=True)
+        self.bar, self.metrics = Progress(*columns, console=console), Text()
+        self.live = Live(Group(self.bar, self.metrics), console=console, refresh_per_second=2, transient=True)
         self.shown = True
 
     def disable(self) -> None:
@@ -50,8 +49,8 @@ class TrainingProgress(ProgressBar):
         if self.shown and console.is_terminal:
             self.live.start()
 
-    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        if not self.shown or not ends_step(trainer):
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, *_: Any, **__: Any) -> None:
+        if not self.shown or not pl_module.ends_step:
             return
         step, now = trainer.global_step, time.monotonic()
         pace = (now - self.start) / (step - self.first_step)
@@ -59,12 +58,12 @@ class TrainingProgress(ProgressBar):
         if step < trainer.max_steps:
             timing += f", {timedelta(seconds=round(pace * (trainer.max_steps - step)))} left"
         self.bar.update(self.task, completed=step, description=timing)
-        if is_logged(trainer):
-            self.figures.plain = describe(logged(trainer, validation=False))
+        if pl_module.is_logged:
+            self.metrics.plain = describe(logged(trainer, validation=False))
         if step == trainer.max_steps or (not console.is_terminal and now - self.printed >= SECONDS_BETWEEN_LINES):
             self.printed = now
             total = f"/{trainer.max_steps}" if trainer.max_steps > 0 else ""
-            console.print(f"step {step}{total}, {timing}\n{self.figures.plain}".rstrip())
+            console.print(f"step {step}{total}, {timing}\n{self.metrics.plain}".rstrip())
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.shown and (scores := logged(trainer, validation=True)):
@@ -82,11 +81,11 @@ class Introduction(Callback):
         self.run, self.command = run, command
 
     @rank_zero_only
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if report := getattr(getattr(trainer, "datamodule", None), "report", None):
+    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
+        if report := pl_module.data.report:
             console.print(report.summary())
         weights = sum(weight.numel() for weight in pl_module.parameters() if weight.requires_grad)
-        devices = f"{trainer.world_size} × " * (trainer.world_size > 1) + pl_module.device.type
+        devices = f"{trainer.world_size} × {pl_module.device.type}" if trainer.world_size > 1 else pl_module.device.type
         console.print(f"{type(pl_module).__name__}: {weights:,} weights on {devices}, precision {trainer.precision}")
         start = (
             f"Resuming {self.run.path} from step {trainer.global_step}"

@@ -1,5 +1,6 @@
 """Fills a run's folder with its metrics, its checkpoints and its result."""
 
+import csv
 import filecmp
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,15 @@ from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from mutoscope.errors import UserError
-from mutoscope.files import copy_whole, write_json
-from mutoscope.modules.schedule import ends_step, is_due, is_logged, is_scored
+from mutoscope.files import copy_whole, naming, replacing, sync, write_json
 from mutoscope.storage.checkpoints import write_checkpoint
 from mutoscope.storage.run_folder import RunFolder
-from mutoscope.training.metrics_file import MetricsFile
-from mutoscope.training.stopping import StopRequest
+from mutoscope.training.processes import StopRequest
 
 
 def logged(trainer: Trainer, validation: bool) -> dict[str, float]:
-    figures = trainer.callback_metrics
-    return {name: float(value) for name, value in figures.items() if name.startswith("val/") == validation}
+    values = trainer.callback_metrics
+    return {name: float(value) for name, value in values.items() if name.startswith("val/") == validation}
 
 
 class _AtomicCheckpointIO(TorchCheckpointIO):
@@ -61,7 +60,6 @@ class RunRecorder(Checkpoint):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self.run, first_step = trainer.strategy.broadcast((self.run, self.saved_step))
-        trainer._default_root_dir = str(self.run.path)  # type: ignore[attr-defined]
         trainer.strategy.checkpoint_io = _AtomicCheckpointIO(self.run)
         if not trainer.strategy.reduce_boolean_decision(first_step == self.saved_step):
             raise UserError(f"Not every node sees the checkpoint in {self.run.path}. Keep the run on a shared disk.")
@@ -82,14 +80,14 @@ class RunRecorder(Checkpoint):
                 copy_whole(self.run.best, kept)
             self.best = {}
 
-    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        if is_logged(trainer):
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, *_: Any, **__: Any) -> None:
+        if pl_module.is_logged:
             self._log(trainer, logged(trainer, validation=False))
         # A step that is scored is saved afterwards: resuming from just before would skip its score.
-        if not ends_step(trainer) or is_scored(trainer, trainer.global_step):
+        if not pl_module.ends_step or pl_module.is_scored(trainer.global_step):
             return
         # Scoring may outlast a scheduler's patience, so the step before it is saved too.
-        due = is_due(trainer, self.save_every) or is_scored(trainer, trainer.global_step + 1)
+        due = pl_module.is_due(self.save_every) or pl_module.is_scored(trainer.global_step + 1)
         self._save_or_stop(trainer, due)
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -103,13 +101,13 @@ class RunRecorder(Checkpoint):
         if self.may_stop_scoring and (stop := self.stop.agreed(trainer)):
             raise stop
 
-    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         scores = logged(trainer, validation=True)
         if trainer.sanity_checking:
             self.opening_scores = scores
             return
         self._log(trainer, scores)
-        monitor = getattr(pl_module, "monitor", "")
+        monitor = pl_module.monitor
         if scores.get(monitor, torch.inf) < self.best.get(monitor, torch.inf):
             self.best = {"step": trainer.global_step, **scores}
         self._save_or_stop(trainer, due=True)
@@ -120,14 +118,14 @@ class RunRecorder(Checkpoint):
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero and self.run.last.exists():
-            figures = MetricsFile(self.run.metrics, trainer.global_step).latest()
+            values = MetricsFile(self.run.metrics, trainer.global_step).latest()
             best = self.best or {"step": trainer.global_step}
             setting = {"devices": trainer.world_size, "precision": trainer.precision}
-            write_json(self.run.result, {"steps": trainer.global_step, **figures, "best": best, **setting})
+            write_json(self.run.result, {"steps": trainer.global_step, **values, "best": best, **setting})
 
-    def _log(self, trainer: Trainer, figures: dict[str, float]) -> None:
-        if trainer.is_global_zero and figures:
-            self.metrics.add(trainer.global_step, figures)
+    def _log(self, trainer: Trainer, values: dict[str, float]) -> None:
+        if trainer.is_global_zero and values:
+            self.metrics.add(trainer.global_step, values)
 
     def _save_or_stop(self, trainer: Trainer, due: bool) -> None:
         stop = self.stop.agreed(trainer)
@@ -154,3 +152,49 @@ class RunRecorder(Checkpoint):
 def _same_bytes(first: Path, second: Path) -> bool:
     filecmp.clear_cache()  # it trusts sizes and times, which a coarse clock can leave the same
     return filecmp.cmp(first, second, shallow=False)
+
+
+class MetricsFile:
+    def __init__(self, path: Path, step: int) -> None:
+        """Go on from `step`. Later rows are from steps that were never saved, and will be trained again."""
+        self.path = path
+        self.rows: list[dict[str, str]] = []
+        if path.exists():
+            try:
+                with path.open(newline="", encoding="utf-8-sig") as file:
+                    # A short row is one that was being written when the process died.
+                    whole = (row for row in csv.DictReader(file) if None not in row.values())
+                    self.rows = [row for row in whole if int(row["step"]) <= step]
+                self.latest()
+            except (KeyError, ValueError, TypeError, csv.Error) as error:
+                raise UserError(f"{path} is not as the run wrote it. Restore it, or move it away.") from error
+        self.columns: list[str] = []
+
+    def add(self, step: int, values: dict[str, float]) -> None:
+        row = {"step": str(step)} | {name: f"{value:.6g}" for name, value in values.items()}
+        if self.rows and self.rows[-1]["step"] == row["step"]:
+            self.rows[-1] |= row
+            self._rewrite()
+            return
+        self.rows.append(row)
+        if row.keys() - self.columns:
+            self._rewrite()
+            return
+        with naming(self.path), self.path.open("a", newline="", encoding="utf-8") as file:
+            csv.DictWriter(file, self.columns).writerow(row)
+
+    def sync(self) -> None:
+        """Before a checkpoint, so that not even a power cut leaves one without its rows."""
+        if self.path.exists():
+            sync(self.path)
+
+    def latest(self) -> dict[str, float]:
+        """Each column's last value."""
+        return {name: float(value) for row in self.rows for name, value in row.items() if value and name != "step"}
+
+    def _rewrite(self) -> None:
+        self.columns = list({name: None for row in self.rows for name in row})
+        with replacing(self.path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, self.columns)
+            writer.writeheader()
+            writer.writerows(self.rows)

@@ -3,21 +3,21 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mutoscope.console import console
 from mutoscope.errors import UserError
 from mutoscope.files import copy_whole
 from mutoscope.storage.checkpoints import DamagedCheckpoint, read_checkpoint
 from mutoscope.storage.run_folder import RunFolder
+from mutoscope.text import console
 
 
 class Resumption(NamedTuple):
     path: Path
     step: int
     processes: int | None
-    """How many trained it. Early checkpoints don't say."""
+    """How many trained it, if the command line did."""
 
     @classmethod
-    def read(cls, path: Path) -> "Resumption":
+    def read(cls, path: Path) -> Resumption:
         checkpoint: dict[str, Any] = read_checkpoint(path, verify=True)
         return cls(path, checkpoint["global_step"], checkpoint.get("processes"))
 

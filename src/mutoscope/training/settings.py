@@ -10,7 +10,7 @@ from jsonargparse import Namespace
 
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home
-from mutoscope.pretrained import NAMES
+from mutoscope.models import NAMED_ENCODERS
 from mutoscope.text import is_table
 
 PATHS = ("weights", "init_from", "root", "films", "chairs")
@@ -86,7 +86,7 @@ def resolve_paths(settings: dict[str, Any]) -> None:
 
 def _is_path(key: str, value: Any) -> bool:
     """An encoder may be a name, and groups a pattern."""
-    if key == "init_from" and value in NAMES:
+    if key == "init_from" and value in NAMED_ENCODERS:
         return False
     return bool(value) and (is_table(value) if key == "groups" else key in PATHS)
 

@@ -5,12 +5,11 @@ import math
 import torch
 from torch import Tensor
 
-from mutoscope.transforms.draws import chance, each, uniform
-from mutoscope.transforms.spatial import random_resized_crop, random_shift
+from mutoscope.transforms.clips import chance, per_sample, random_resized_crop, random_shift, uniform
 
 
 def _scale_about(centre: Tensor, pixels: Tensor, factor: Tensor) -> Tensor:
-    return torch.lerp(centre, pixels, each(factor, pixels))
+    return torch.lerp(centre, pixels, per_sample(factor, pixels))
 
 
 def saturate(pixels: Tensor, factor: Tensor) -> Tensor:
@@ -21,9 +20,9 @@ def contrast(pixels: Tensor, factor: Tensor) -> Tensor:
     return _scale_about(pixels.mean(tuple(range(1, pixels.ndim)), keepdim=True), pixels, factor)
 
 
-def turn_hue(pixels: Tensor, turns: Tensor) -> Tensor:
+def rotate_hue(pixels: Tensor, turns: Tensor) -> Tensor:
     """Rotate colours about the grey axis. A third of a turn takes red to green."""
-    angle = each(turns * 2 * math.pi, pixels)
+    angle = per_sample(turns * 2 * math.pi, pixels)
     across = (pixels.roll(1, -3) - pixels.roll(-1, -3)) / math.sqrt(3)
     return saturate(pixels, angle.cos().flatten()) + across * angle.sin()
 
@@ -33,7 +32,7 @@ def diff_augment(pixels: Tensor) -> Tensor:
 
     Colours vary by 0.3 of its ranges: at the full ones, short runs scored worse.
     """
-    pixels = pixels + each(uniform(pixels, -0.075, 0.075), pixels)
+    pixels = pixels + per_sample(uniform(pixels, -0.075, 0.075), pixels)
     pixels = contrast(saturate(pixels, uniform(pixels, 0.7, 1.3)), uniform(pixels, 0.85, 1.15))
     return random_shift(pixels, 1 / 8)
 
@@ -41,8 +40,8 @@ def diff_augment(pixels: Tensor) -> Tensor:
 def simclr_augment(pixels: Tensor) -> Tensor:
     """SimCLR's recipe for small images (Chen et al., 2020): crop, mirror, colour at strength 0.5, grey, and no blur."""
     pixels = random_resized_crop(pixels, least_area=0.08)
-    jittered = (pixels * each(uniform(pixels, 0.6, 1.4), pixels)).clamp(0, 1)
+    jittered = (pixels * per_sample(uniform(pixels, 0.6, 1.4), pixels)).clamp(0, 1)
     jittered = saturate(contrast(jittered, uniform(pixels, 0.6, 1.4)), uniform(pixels, 0.6, 1.4))
-    jittered = turn_hue(jittered, uniform(pixels, -0.1, 0.1)).clamp(0, 1)
-    pixels = torch.where(each(chance(pixels, 0.8), pixels), jittered, pixels)
+    jittered = rotate_hue(jittered, uniform(pixels, -0.1, 0.1)).clamp(0, 1)
+    pixels = torch.where(per_sample(chance(pixels, 0.8), pixels), jittered, pixels)
     return saturate(pixels, chance(pixels, 0.8).to(pixels.dtype))

@@ -1,4 +1,7 @@
-"""FlowNet's augmentation of image pairs, with the flow transformed to match. One random draw a pair."""
+"""Affine maps, and FlowNet's augmentation of image pairs with the flow transformed to match.
+
+A map is `(..., 2, 3)`, and acts on points (x, y) that are counted in pixels from an image's centre.
+"""
 
 import math
 
@@ -7,12 +10,46 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from mutoscope.batches import Pairs
-from mutoscope.transforms.affine import compose, inverse, pixel_grid, similarity, transform
-from mutoscope.transforms.draws import chance, each, uniform
+from mutoscope.transforms.clips import chance, per_sample, uniform
 
-TURN, SHIFT, ZOOM = math.radians(17), 0.2, (0.9, 2.0)
+
+def pixel_grid(height: int, width: int, device: torch.device) -> Tensor:
+    """Every pixel's own place, `(2, H, W)`."""
+    x, y = (torch.arange(side, device=device) - (side - 1) / 2 for side in (width, height))
+    return torch.stack(torch.meshgrid(x, y, indexing="xy"))
+
+
+def matrix(*entries: Tensor) -> Tensor:
+    """Six entries, row by row."""
+    return torch.stack(torch.broadcast_tensors(*entries), -1).unflatten(-1, (2, 3))
+
+
+def similarity(scale_x: Tensor, scale_y: Tensor, angle: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """Scale each axis, then rotate by an angle in radians, then shift."""
+    cos, sin = angle.cos(), angle.sin()
+    return matrix(scale_x * cos, -scale_y * sin, x, scale_x * sin, scale_y * cos, y)
+
+
+# These use no matrix product, which autocast and TF32 would round by whole pixels.
+def compose(outer: Tensor, inner: Tensor) -> Tensor:
+    product = (outer[..., :2, None] * inner[..., None, :, :]).sum(-2)
+    return torch.cat([product[..., :2], product[..., 2:] + outer[..., 2:]], -1)
+
+
+def inverse(affine: Tensor) -> Tensor:
+    a, b, x, c, d, y = affine.flatten(-2).unbind(-1)
+    return matrix(d, -b, b * y - d * x, -c, a, c * x - a * y) / (a * d - b * c)[..., None, None]
+
+
+def transform(affine: Tensor, points: Tensor) -> Tensor:
+    """Map points `(..., 2, H, W)`."""
+    along_x, along_y, shift = affine[..., None, None].unbind(-3)
+    return torch.addcmul(shift, along_x, points[..., :1, :, :]).addcmul_(along_y, points[..., 1:, :, :])
+
+
+ANGLE, SHIFT, ZOOM = math.radians(17), 0.2, (0.9, 2.0)
 # The second image's own, further transform.
-EXTRA_TURN, EXTRA_SHIFT, EXTRA_ZOOM = math.radians(1), 0.01, 0.02
+EXTRA_ANGLE, EXTRA_SHIFT, EXTRA_ZOOM = math.radians(1), 0.01, 0.02
 
 
 def _sample(source: Tensor, places: Tensor) -> Tensor:
@@ -35,7 +72,7 @@ def warp(pairs: Pairs, first: Tensor, second: Tensor, size: tuple[int, int]) -> 
 
 
 def random_views(pairs: Pairs, size: tuple[int, int], stereo: bool) -> Pairs:
-    """Shift, turn, zoom and flip into crops of `size`. Stereo pairs keep their rows in line."""
+    """Shift, rotate, zoom and flip into crops of `size`. Stereo pairs keep their rows in line."""
     flow, (height, width) = pairs.flow, pairs.flow.shape[2:]
 
     def within(limit: float) -> Tensor:
@@ -49,20 +86,20 @@ def random_views(pairs: Pairs, size: tuple[int, int], stereo: bool) -> Pairs:
     flip_x, flip_y = (1 - 2 * chance(flow, 0.5).float() for _ in range(2))
     free = 0 if stereo else 1
     first = similarity(
-        flip_x * scale, flip_y * scale, within(free * TURN), shift(width, size[1]), shift(height, size[0])
+        flip_x * scale, flip_y * scale, within(free * ANGLE), shift(width, size[1]), shift(height, size[0])
     )
     zoom = 1 + within(free * EXTRA_ZOOM)
     nudge = within(EXTRA_SHIFT * size[1]), within(free * EXTRA_SHIFT * size[0])
-    return warp(pairs, first, compose(first, similarity(zoom, zoom, within(free * EXTRA_TURN), *nudge)), size)
+    return warp(pairs, first, compose(first, similarity(zoom, zoom, within(free * EXTRA_ANGLE), *nudge)), size)
 
 
 def random_exposure(images: Tensor) -> Tensor:
     """Gain, colour, gamma and noise, alike for both images of `(B, 2, 3, H, W)`, bar a slight flicker."""
     count, device = len(images), images.device
-    gain = each(uniform(images, -0.4, 0.4), images) + 0.2 * (torch.rand(count, 1, 3, 1, 1, device=device) * 2 - 1)
+    gain = per_sample(uniform(images, -0.4, 0.4), images) + 0.2 * (torch.rand(count, 1, 3, 1, 1, device=device) * 2 - 1)
     gain = gain + 0.02 * (torch.rand(count, 2, 1, 1, 1, device=device) * 2 - 1)
     # As logarithms, because `pow` with a tensor of exponents is several times slower.
-    lit = images.clamp(min=1e-4).log_().mul_(each(uniform(images, 0.7, 1.5), images)).add_(gain).exp_()
+    lit = images.clamp(min=1e-4).log_().mul_(per_sample(uniform(images, 0.7, 1.5), images)).add_(gain).exp_()
     # One sheet of noise serves the batch: drawing it is the slowest part on a CPU.
     noise = torch.randn(images.shape[1:], device=device)
-    return lit.addcmul_(noise, each(uniform(images, 0, 0.04), images)).clamp_(0, 1)
+    return lit.addcmul_(noise, per_sample(uniform(images, 0, 0.04), images)).clamp_(0, 1)

@@ -3,6 +3,7 @@
 import numpy as np
 from torch import Tensor
 from torch.nn import functional as F
+lazy from torchvision.utils import flow_to_image
 
 from mutoscope.batches import Pairs, Task
 from mutoscope.viz.sheets import as_frames, grid
@@ -15,8 +16,6 @@ def typical_length(flow: Tensor) -> float:
 
 def in_colour(flow: Tensor, task: Task, scale: float) -> np.ndarray:
     """`(2, H, W)` as uint8 `(H, W, 3)`: Middlebury's colour wheel, or for disparity, brighter for nearer."""
-    from torchvision.utils import flow_to_image  # it takes a second to import
-
     flow = flow.float().cpu() / scale
     known, flow = flow.isfinite().all(0), flow.nan_to_num()
     if task == "disparity":

@@ -1,1 +1,1 @@
-"""The published datasets of videos, a file each: how its folder is read, and its datamodules."""
+"""The published datasets of videos: how each one's folder is read, and its datamodules."""

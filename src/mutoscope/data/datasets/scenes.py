@@ -2,9 +2,10 @@
 
 from typing import ClassVar
 
+from mutoscope.clips import VideoIndex
 from mutoscope.data.indexes import PublishedDataset, index_by_folder
 from mutoscope.data.labelled.datamodule import LabelledDataModule
-from mutoscope.data.labelled.folders import Index, index_class_folders
+from mutoscope.data.labelled.folders import index_class_folders
 
 YUPENN = PublishedDataset(
     "YUPENN",
@@ -27,12 +28,12 @@ MARYLAND = PublishedDataset(
 class SceneDataModule(LabelledDataModule):
     dataset: ClassVar[PublishedDataset]
 
-    def open(self) -> Index:
+    def open(self) -> VideoIndex:
         folder, _ = self.dataset.locate(self.root)
         index = index_class_folders(folder, self.class_level or -1)
         index.source, index.published = f"{self.dataset.name} in {folder}", self.dataset.videos
-        if (found := len(index.records)) > self.dataset.videos:
-            index.remarks.append(f"These {found:,} videos are more than {self.dataset.name}'s {self.dataset.videos}.")
+        if (found := len(index.videos)) > self.dataset.videos:
+            index.notes.append(f"These {found:,} videos are more than {self.dataset.name}'s {self.dataset.videos}.")
         return index
 
 

@@ -1,16 +1,15 @@
 """A film's layout, from the option, the container's tag, or else a few of its frames."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from mutoscope.data.films import clues
 from mutoscope.data.films.layouts import Arrangement, Box, Layout, Views, crop, find_pictures, restore, split
-from mutoscope.data.films.matching import SMALLEST_SIDE, is_blank, is_too_small, match, to_grey
-from mutoscope.media import UnreadableVideo
-from mutoscope.media.containers import Header, Packing
+from mutoscope.data.films.matching import SMALLEST_SIDE, Flow, is_blank, is_too_small, match, to_grey
+from mutoscope.media import Header, Packing, UnreadableVideo
 
 MATCHING_ROWS = 256
 LEAST_MATCHING_SHARE = 0.3  # of the frames that are not blank
@@ -49,7 +48,7 @@ def detect(path: Path, frames: Sequence[np.ndarray], header: Header, layout: Lay
         half = Finding(option.half, "")
     else:
         half = _half(path, samples, packing, header, frames[0].shape[1] / frames[0].shape[0])
-    seen = clues.right_first_by_occlusions(samples, Arrangement(packing, half.value))
+    seen = right_first_by_occlusions(samples, Arrangement(packing, half.value))
     if said := option or tag:
         order = _stated_order(said.right_first, "the option" if option else "the tag", seen)
     else:
@@ -113,8 +112,8 @@ def _half(path: Path, samples: list[Views], packing: Packing, header: Header, fr
     narrow, wide = sorted(aspects, key=aspects.__getitem__)
     if aspects[wide] > WIDEST_FILM:
         return Finding(narrow, "by its shape")
-    by_edges = clues.half_by_edges(samples, Arrangement(packing))
-    if (by_name := clues.half_by_name(path.name)) is not None:
+    by_edges = half_by_edges(samples, Arrangement(packing))
+    if (by_name := half_by_name(path.name)) is not None:
         return Finding(by_name, "by its name")
     # A half-size film is made to fill an ordinary screen.
     if header.squeezed or abs(frame_aspect / SCREEN - 1) < 0.02:
@@ -136,9 +135,82 @@ def _stated_order(right_first: bool, source: str, seen: bool | None) -> Finding:
 
 
 def _order(path: Path, seen: bool | None) -> Finding:
-    if (by_name := clues.right_first_by_name(path.stem)) is not None:
+    if (by_name := right_first_by_name(path.stem)) is not None:
         return _stated_order(by_name, "its name", seen)
     if seen is None:
         return Finding(False, "as is usual: its occlusions don't tell", sure=False)
     # Few films have the right eye first, so the user should hear of it.
     return Finding(seen, "by its occlusions", sure=not seen)
+
+
+PACKING_NAMES = r"(?:sbs|ou|tab|tb|side.?by.?side|over.?under|top.?(?:and.?)?bottom)"
+SIZE_IN_NAME = re.compile(rf"(?:(?<![a-z])|(?<=3d))(h|half|f|full)[ ._-]?{PACKING_NAMES}(?![a-z])")
+ORDER_IN_NAME = re.compile(rf"(?:{PACKING_NAMES}|3d)[ ._-]?(lr|rl)(?![a-z])")
+
+EDGE_ROWS = 160  # few enough that squeezing has cost no detail
+OCCLUSION_ROWS = 384
+NARROWEST_OCCLUSION = 3  # pixels
+NEIGHBOURS = 6
+FEWEST_VOTES = 40  # in a frame
+HEAVIEST_VOTE = 100  # levels, over three channels
+LEAST_LEAD = 0.2  # of the votes' weight
+
+
+def half_by_name(name: str) -> bool | None:
+    """As in `Film.3D.HSBS` or `Film Full-OU`."""
+    found = SIZE_IN_NAME.search(name.lower())
+    return found[1].startswith("h") if found else None
+
+
+def right_first_by_name(name: str) -> bool | None:
+    """As in `Film.SBS.RL`."""
+    found = ORDER_IN_NAME.search(name.lower())
+    return found[1] == "rl" if found else None
+
+
+def half_by_edges(samples: Sequence[Views], arrangement: Arrangement) -> bool:
+    """In its true shape, a picture changes about as fast across as down. Stripes or a forest can mislead this."""
+
+    def imbalance(half: bool) -> float:
+        rows = min(EDGE_ROWS, len(samples[0][0]) // 2)
+        stretch = arrangement._replace(half=half).stretch
+        greys = np.concatenate([to_grey(restore(views, rows, stretch)) for views in samples]).astype(np.float32)
+        across, down = (np.abs(np.diff(greys, axis=axis)).mean() + 1e-6 for axis in (2, 1))
+        return abs(float(np.log(across / down)))
+
+    return bool(imbalance(half=True) < imbalance(half=False))
+
+
+def right_first_by_occlusions(samples: Sequence[Views], arrangement: Arrangement) -> bool | None:
+    """What only one eye sees is background. The left eye sees it to the left of a near thing, and the right eye to
+    the right, so its colour continues on that side. The sign of disparity can't tell: films use both.
+    """
+    votes = []
+    for views in samples:
+        images = restore(views, OCCLUSION_ROWS, arrangement.stretch)
+        grey = to_grey(images)
+        if not is_too_small(grey) and not is_blank(grey) and (matched := match(grey, fine=True)).is_one_scene:
+            x, y, inside, consistent = (part[:, ::-1] for part in matched.backward)
+            votes.append(_leftward_votes(images[0], matched.forward))
+            votes.append(_leftward_votes(images[1, :, ::-1], Flow(-x, y, inside, consistent)))
+    # Samples may all show one shot, so the votes that are needed grow with them.
+    if not votes or sum(map(len, votes)) < FEWEST_VOTES * len(votes) / 2:
+        return None
+    weights = np.concatenate(votes)
+    return bool(weights.sum() < 0) if abs(weights.sum()) > LEAST_LEAD * np.abs(weights).sum() else None
+
+
+def _leftward_votes(image: np.ndarray, flow: Flow) -> np.ndarray:
+    """For each occluded run of a row, by how much it is more like what lies to its left than to its right."""
+    rows, columns = np.nonzero(flow.consistent)
+    jumps = -np.diff(flow.x[rows, columns])
+    occluded = (np.diff(rows) == 0) & (np.diff(columns) > NARROWEST_OCCLUSION) & (jumps >= NARROWEST_OCCLUSION)
+    occluded &= (columns[:-1] >= NEIGHBOURS) & (columns[1:] < image.shape[1] - NEIGHBOURS)
+    row, start, stop = rows[1:][occluded], columns[:-1][occluded], columns[1:][occluded] - 1
+    sums = image.cumsum(axis=1, dtype=np.float32)
+
+    def colour(after: np.ndarray, last: np.ndarray) -> np.ndarray:
+        return (sums[row, last] - sums[row, after]) / (last - after)[:, None]
+
+    run, left, right = colour(start, stop), colour(start - NEIGHBOURS, start), colour(stop, stop + NEIGHBOURS)
+    return (np.abs(run - right).sum(1) - np.abs(run - left).sum(1)).clip(-HEAVIEST_VOTE, HEAVIEST_VOTE)

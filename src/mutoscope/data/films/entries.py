@@ -1,127 +1,106 @@
-"""Films in the cache. An entry is a file of pairs and its index, which appears last."""
+"""Films in the cache. A pair is a JPEG of the left view above the right, and then a 16-bit PNG of the disparity."""
 
-import json
-import threading
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from io import BytesIO
 from itertools import chain
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from mutoscope.data.caching import entry_name, fetch_entries
+from mutoscope.clips import Video, content_id
+from mutoscope.clips.cache import Cache, Entry, Info, Payload
 from mutoscope.data.films.disparity import Drop, estimate
-from mutoscope.data.films.finding import Film
-from mutoscope.data.films.records import PairPlace, encode_pair
-from mutoscope.data.films.report import FilmReport
-from mutoscope.data.films.sampling import Samples, Settings, expected_bytes, sample
-from mutoscope.files import replacing, write_text
+from mutoscope.data.films.sampling import Film, FilmReport, Settings, expected_bytes, sample
 from mutoscope.host import usable_cores
-from mutoscope.media import Skipped, UnreadableVideo
-from mutoscope.storage.cache import cache_folder
+from mutoscope.media import Skipped
+from mutoscope.seeds import hash_of
 
 # Raise this whenever the same film would give other pairs, or another verdict.
-FORMAT_VERSION = 1
+VERSION = 2
 MOST_FILMS_AT_ONCE = 4  # each holds a decoder and its frames; the matching uses every core
+JPEG_QUALITY = 92
+STEPS_IN_A_PIXEL = 16
+ZERO = 2**15  # a stored 0 is a pixel that is not valid
 
 
-class Entry(NamedTuple):
-    file: Path
+class PairPlace(NamedTuple):
+    """Where a pair lies in its film's file, and its size."""
+
+    offset: int
+    image_bytes: int
+    disparity_bytes: int
+    rows: int
+    columns: int
+
+
+class CachedFilm(NamedTuple):
+    entry: Entry
     report: FilmReport
     kept: list[PairPlace]
     examples: dict[str, PairPlace]
     """A frame for each cause of dropping."""
 
 
-class Encoded(NamedTuple):
-    drop: Drop | None
-    parts: tuple[bytes, bytes] = (b"", b"")
-    size: tuple[int, ...] = ()
+def cache_for(settings: Settings) -> Cache:
+    return Cache("films", f"{settings.layout}-{settings.every:.15g}s-{settings.height}rows", VERSION)
 
 
-def folder_for(settings: Settings) -> Path:
-    return cache_folder("films", f"{settings.layout}-{settings.every:.15g}s-{settings.height}rows", FORMAT_VERSION)
+def cache_films(films: Sequence[Film], settings: Settings) -> list[CachedFilm | Skipped]:
+    """Return each film's pairs, made now if the cache lacks them, or why it has none."""
 
+    def key_of(film: Film) -> str:
+        files = list(chain.from_iterable(film.eyes)) or [film.path]
+        return hash_of((film.path.name, [content_id(Video(file)) for file in files]))  # the name may give the layout
 
-def fetch(films: Sequence[Film], settings: Settings) -> list[Entry | Skipped]:
-    """Each film's entry, made now if the cache lacks it, or why it has none."""
-    folder, by_path, cores = folder_for(settings), {film.path: film for film in films}, usable_cores()
-
-    def file_of(path: Path) -> Path:
-        return folder / f"{entry_name(path, list(chain.from_iterable(by_path[path].eyes)))}.pairs"
-
-    def make(path: Path, file: Path, threads: int, stop: threading.Event) -> Entry | Skipped:
-        try:
-            report, samples = sample(by_path[path], settings, threads=threads)
-            return _write(file, report, _in_parallel(samples, matchers, cores, stop))
-        except UnreadableVideo as error:
-            cause = error.cause if error.path == path else f"{error.path}: {error.cause}"
-            if not error.transient:
-                _write_index(file, {"refused": cause})
-            return Skipped(path, cause)
-
-    def size_of(path: Path) -> float:
-        return expected_bytes(by_path[path], settings)
-
-    with ThreadPoolExecutor(cores) as matchers:
-        paths = [film.path for film in films]
-        return fetch_entries(folder, paths, file_of, _look_up, make, size_of, "Matching films", MOST_FILMS_AT_ONCE)
-
-
-def _look_up(path: Path, file: Path) -> Entry | Skipped | None:
-    try:
-        index = json.loads(file.with_suffix(".json").read_bytes())
-        if "refused" in index:
-            return Skipped(path, index["refused"])
-        if file.stat().st_size != index["bytes"]:  # a power cut can leave a renamed file short
-            return None
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return None
-    report = FilmReport(**index["report"] | {"path": path})
-    examples = {cause: PairPlace(*record) for cause, record in index["examples"].items()}
-    return Entry(file, report, [PairPlace(*record) for record in index["kept"]], examples)
-
-
-def _in_parallel(samples: Samples, matchers: Executor, ahead: int, stop: threading.Event) -> Iterator[Encoded]:
-    """In order, and only so far `ahead`: `Executor.map` would take in the whole film."""
-    pending: deque[Future[Encoded]] = deque()
-    for views in samples:
-        if stop.is_set():
-            raise CancelledError
-        pending.append(matchers.submit(_encoded, views))
-        if len(pending) > ahead:
-            yield pending.popleft().result()
-    yield from (future.result() for future in pending)
-
-
-def _encoded(views: np.ndarray | Drop) -> Encoded:
-    if isinstance(views, Drop):
-        return Encoded(views)
-    images, disparity, drop = estimate(views)
-    return Encoded(drop, encode_pair(images, disparity), disparity.shape)
-
-
-def _write(file: Path, report: FilmReport, pairs: Iterator[Encoded]) -> Entry:
-    entry = Entry(file, report, [], {})
-    with replacing(file) as partial, partial.open("wb") as output:
-        for drop, (jpeg, png), size in pairs:
+    def make(film: Film, info: Info, threads: int) -> Payload:
+        report, views = sample(film, settings, threads)
+        kept, examples, offset = [], dict[str, PairPlace](), 0
+        for drop, jpeg, png, size in matchers.map(_encoded, views, buffersize=usable_cores() + 1):
             if drop:
                 report.dropped[drop.value] = report.dropped.get(drop, 0) + 1
-                if drop in entry.examples or not size:
-                    continue
-            record = PairPlace(output.tell(), len(jpeg), len(png), *size)
-            output.write(jpeg + png)
-            if drop:
-                entry.examples[drop.value] = record
-            else:
-                entry.kept.append(record)
-        report.kept, written = len(entry.kept), output.tell()
-    _write_index(file, {"bytes": written, "report": asdict(report), "kept": entry.kept, "examples": entry.examples})
-    return entry
+            place = PairPlace(offset, len(jpeg), len(png), *size)
+            if not drop:
+                kept.append(place)
+            elif not jpeg or examples.setdefault(drop.value, place) is not place:
+                continue
+            offset += len(jpeg) + len(png)
+            yield jpeg + png
+        info |= {"report": asdict(report) | {"path": None, "kept": len(kept)}, "kept": kept, "examples": examples}
+
+    def opened(film: Film, entry: Entry) -> CachedFilm:
+        report = FilmReport(**entry.info["report"] | {"path": film.path})
+        examples = {cause: PairPlace(*place) for cause, place in entry.info["examples"].items()}
+        return CachedFilm(entry, report, [PairPlace(*place) for place in entry.info["kept"]], examples)
+
+    with ThreadPoolExecutor(usable_cores()) as matchers:
+        outcomes = cache_for(settings).fetch(
+            films, key_of, make, lambda film: expected_bytes(film, settings), "Matching films", MOST_FILMS_AT_ONCE
+        )
+    return [opened(film, made) if isinstance(made, Entry) else made for film, made in zip(films, outcomes, strict=True)]
 
 
-def _write_index(file: Path, index: dict[str, object]) -> None:
-    write_text(file.with_suffix(".json"), json.dumps(index, default=str))
+def _encoded(views: np.ndarray | Drop) -> tuple[Drop | None, bytes, bytes, tuple[int, ...]]:
+    if isinstance(views, Drop):
+        return views, b"", b"", (0, 0)
+    images, disparity, drop = estimate(views)
+    return drop, *encode_pair(images, disparity), disparity.shape
+
+
+def encode_pair(images: np.ndarray, disparity: np.ndarray) -> tuple[bytes, bytes]:
+    jpeg, png = BytesIO(), BytesIO()
+    Image.fromarray(np.concatenate(images)).save(jpeg, "JPEG", quality=JPEG_QUALITY, subsampling="4:4:4")
+    steps = np.rint(disparity * STEPS_IN_A_PIXEL)
+    Image.fromarray(np.where(np.abs(steps) < ZERO, steps + ZERO, 0).astype(np.uint16)).save(png, "PNG")
+    return jpeg.getvalue(), png.getvalue()
+
+
+def read_pair(entry: Entry, place: PairPlace) -> tuple[np.ndarray, np.ndarray]:
+    with entry.open() as file:
+        file.seek(place.offset)
+        jpeg, png = file.read(place.image_bytes), file.read(place.disparity_bytes)
+    images = np.array(Image.open(BytesIO(jpeg))).reshape(2, place.rows, place.columns, 3)
+    stored = np.array(Image.open(BytesIO(png))).astype(np.float32)
+    return images, np.where(stored > 0, (stored - ZERO) / STEPS_IN_A_PIXEL, np.nan)

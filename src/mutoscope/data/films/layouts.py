@@ -5,8 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mutoscope.media import fit_frame
-from mutoscope.media.containers import Packing
+from mutoscope.media import Packing, fit_frame
 
 Layout = Literal["auto", "sbs", "half-sbs", "tab", "half-tab", "sbs-rl", "half-sbs-rl", "tab-rl", "half-tab-rl"]
 Views = tuple[np.ndarray, np.ndarray]
@@ -26,12 +25,12 @@ class Arrangement(NamedTuple):
     right_first: bool = False
 
     @classmethod
-    def named(cls, layout: Layout) -> "Arrangement":
+    def named(cls, layout: Layout) -> Arrangement:
         return cls("sbs" if "sbs" in layout else "tab", layout.startswith("half-"), layout.endswith("-rl"))
 
     @property
     def name(self) -> str:
-        return "half-" * self.half + self.packing + "-rl" * self.right_first
+        return f"{'half-' if self.half else ''}{self.packing}{'-rl' if self.right_first else ''}"
 
     @property
     def stretch(self) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+lazy import cv2
 
 SMALLEST_SIDE = 32  # DIS needs a few patches at each scale
 TWO_WAY_TOLERANCE = 1.5  # pixels
@@ -36,8 +37,6 @@ class Match(NamedTuple):
 
 def to_grey(images: np.ndarray) -> np.ndarray:
     """uint8 `(2, H, W, 3)` to `(2, H, W)`."""
-    import cv2
-
     return np.stack([cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in images])
 
 
@@ -51,8 +50,6 @@ def is_blank(grey: np.ndarray) -> bool:
 
 def match(grey: np.ndarray, fine: bool = False) -> Match:
     """Match uint8 `(2, H, W)` views with DIS flow, which stops at half resolution unless `fine`."""
-    import cv2
-
     first, second = grey
     dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     dis.setFinestScale(0 if fine else 1)
@@ -73,15 +70,11 @@ def _checked(flow: np.ndarray, back: np.ndarray) -> Flow:
 
 def _pull(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
     """What `image` holds where the flow ends."""
-    import cv2
-
     y, x = np.indices(flow.shape[:2], np.float32)
     return cv2.remap(image, x + flow[..., 0], y + flow[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _detail(view: np.ndarray) -> np.ndarray:
     """A band that leaves out both grain and shading."""
-    import cv2
-
     view = view.astype(np.float32)
     return cv2.GaussianBlur(view, (0, 0), 1) - cv2.GaussianBlur(view, (0, 0), 3)

@@ -1,6 +1,9 @@
-"""A film as a stream of sampled views, whichever way it is kept."""
+"""The films under a root, and each as a stream of sampled views, whichever way it is kept."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,14 +11,119 @@ import numpy as np
 
 from mutoscope.data.films.detection import detect
 from mutoscope.data.films.disparity import Drop
-from mutoscope.data.films.finding import Film
 from mutoscope.data.films.layouts import Layout, Views, crop, find_pictures, restore, split
-from mutoscope.data.films.report import FilmReport
-from mutoscope.media import UnreadableVideo, source_files
-from mutoscope.media.containers import Header, frames_near, read_header
-from mutoscope.media.decoding import frames_of_file
-from mutoscope.media.images import frames_of_files, holds_video, is_image
-from mutoscope.media.pictures import frames_or_picture
+from mutoscope.media import (
+    Header,
+    Skipped,
+    UnreadableVideo,
+    find_footage,
+    find_videos,
+    frames_near,
+    frames_of_file,
+    frames_of_files,
+    frames_or_picture,
+    holds_video,
+    is_frame_sequence,
+    is_image,
+    natural_key,
+    read_header,
+    source_files,
+    walk,
+)
+from mutoscope.text import counted, printable
+
+EYE_IN_NAME = re.compile(r"(?<![a-z])(left|right|l|r)(?![a-z])")
+
+
+class Film(NamedTuple):
+    path: Path
+    """The film, its left video, or the folder of its left images."""
+    eyes: tuple[tuple[Path, Path], ...] = ()
+    """Left and right files: two videos, or any number of images. Empty if each frame holds both views."""
+
+
+SOURCES = {
+    "option": "from the option",
+    "tag": "from the container's tag",
+    "matching": "by matching its halves",
+    "folders": "from the folders",
+}
+
+
+@dataclass
+class FilmReport:
+    path: Path
+    layout: str
+    layout_source: str
+    """A key of `SOURCES`."""
+    evidence: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """What was assumed, and how to settle it."""
+    kept: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)
+    """Sampled frames, by cause."""
+
+    def details(self) -> str:
+        lines = [f"{self.layout}, {SOURCES[self.layout_source]}", *self.evidence, *self.doubts]
+        lines.append(f"kept {self.kept:,} of {counted(self.kept + sum(self.dropped.values()), 'sampled frame')}")
+        if self.dropped:
+            lines[-1] += f"; dropped {by_cause(self.dropped)}"
+        return "\n  ".join(map(printable, [self.path, *lines]))
+
+
+def by_cause(dropped: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} ({cause})" for cause, count in Counter(dropped).most_common())
+
+
+def find_films(root: Path) -> tuple[list[Film], list[Skipped]]:
+    """The films in natural order, and the files in `left` and `right` folders that lack a partner."""
+    videos = find_videos(root)
+    films, lonely = [], []
+    for left, right in _eye_folders(root):
+        videos = [video for video in videos if not video.is_relative_to(left) and not video.is_relative_to(right)]
+        pairs, unpaired = _paired(left, right)
+        lonely += unpaired
+        images = defaultdict(list)
+        for pair in pairs:
+            if is_image(pair[0]):
+                images[pair[0].parent].append(pair)
+            else:
+                films.append(Film(pair[0], (pair,)))
+        films += [Film(folder, tuple(eyes)) for folder, eyes in images.items()]
+    return sorted(films + [Film(video) for video in videos], key=lambda film: natural_key(str(film.path))), lonely
+
+
+def _eye_folders(root: Path) -> Iterator[tuple[Path, Path]]:
+    for listing in walk(root):
+        named = {folder.name.lower(): folder for folder in sorted(listing.folders)}
+        if "left" in named and "right" in named:
+            yield named["left"], named["right"]
+            listing.folders.remove(named["left"])
+            listing.folders.remove(named["right"])
+
+
+def _paired(left: Path, right: Path) -> tuple[list[tuple[Path, Path]], list[Skipped]]:
+    lefts, rights = _by_key(left), _by_key(right)
+    pairs: list[tuple[Path, Path]] = []
+    lonely = []
+    for key in sorted(lefts.keys() | rights.keys(), key=lambda key: (natural_key(key), key)):
+        # Where several files share a key, as `l_1` and `r_1` do, they must be alike in number.
+        if len(lefts[key]) == len(rights[key]):
+            pairs += zip(sorted(lefts[key]), sorted(rights[key]), strict=True)
+        else:
+            for files, other in (lefts[key], right), (rights[key], left):
+                lonely += [Skipped(file, f"it has no one partner of the same name in {other}") for file in files]
+    return pairs, lonely
+
+
+def _by_key(eye: Path) -> dict[str, list[Path]]:
+    """An eye's files by what their partners share: the path within, but for the format and any word for the eye."""
+    found = defaultdict(list)
+    for file in find_footage(eye):
+        stem = EYE_IN_NAME.sub("", str(file.relative_to(eye).with_suffix("")).lower())
+        found[stem + (".image" if is_image(file) else ".video")].append(file)
+    return found
+
 
 PROBES = 9
 FEWEST_SAMPLES = 8
@@ -45,7 +153,7 @@ def expected_bytes(film: Film, settings: Settings) -> float:
     """A low guess at the size of its cached pairs: a byte for each pixel of a square view."""
     path = film.eyes[0][0] if film.eyes else film.path
     rows = min(len(next(frames_or_picture(path))), settings.height)
-    if path.is_dir() or is_image(path):
+    if is_frame_sequence(path) or is_image(path):
         return rows**2 * len(film.eyes or source_files(path))
     header = read_header(path)
     return rows**2 * header.seconds * header.fps / _step(header, settings.every)
@@ -54,7 +162,7 @@ def expected_bytes(film: Film, settings: Settings) -> float:
 def _packed(path: Path, settings: Settings, threads: int) -> tuple[FilmReport, Samples]:
     if is_image(path) and holds_video(path):  # the halves of a strip are much alike
         raise UnreadableVideo(path, "it is an image strip or an animation, which is taken for a flat 2D video")
-    if path.is_dir() or is_image(path):
+    if is_frame_sequence(path) or is_image(path):
         files = source_files(path)
         header = Header(fps=1, seconds=len(files))
         probes = list(_images(files[:: -(-len(files) // PROBES)]))

@@ -7,33 +7,32 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
-from mutoscope.data.indexes import Record
-from mutoscope.data.labelled.folders import Index
+from mutoscope.clips import Video, VideoIndex
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home
-from mutoscope.media.finding import VIDEO_SUFFIXES
+from mutoscope.media import VIDEO_SUFFIXES
 from mutoscope.text import is_table, read_text
 
 EXAMPLE = "Give a .csv file, a pattern such as '^([a-z]+)_' for anna_1.mp4, or null for no groups."
 
 
-def assign_groups(index: Index, groups: str) -> None:
+def assign_groups(index: VideoIndex, groups: str) -> None:
     """`groups` is a CSV file of videos and their groups, or a pattern to find in each video's name."""
     found = _from_table(index, expand_home(groups)) if is_table(groups) else _from_pattern(index, groups)
-    if lacking := [record.name for record in index.records if not found.get(record.name)]:
+    if lacking := [record.name for record in index.videos if not found.get(record.name)]:
+        more = f" and {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
         raise UserError(
-            f"--data.groups {groups} gives no group to {lacking[0]}"
-            + f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
-            + f". Every video needs one, or it might lie on both sides of a split. {EXAMPLE}"
+            f"--data.groups {groups} gives no group to {lacking[0]}{more}"
+            f". Every video needs one, or it might lie on both sides of a split. {EXAMPLE}"
         )
     # "Anna" and "anna " are one person.
-    index.records = [record._replace(group=_plain(found[record.name])) for record in index.records]
+    index.videos = [record._replace(group=_plain(found[record.name])) for record in index.videos]
     _check(index, groups)
 
 
-def _check(index: Index, option: str) -> None:
+def _check(index: VideoIndex, option: str) -> None:
     groups_of = defaultdict(set)
-    for record in index.records:
+    for record in index.videos:
         groups_of[record.label].add(str(record.group))
     distinct = sorted(set().union(*groups_of.values()))
     examples = ", ".join(distinct[:3])
@@ -45,27 +44,27 @@ def _check(index: Index, option: str) -> None:
             "A group is a person, an animal or a recording, and not a class."
         )
     if lone:
-        index.remarks.append(f"All of {', '.join(lone[:3])} lies in one group, and can't be both learned and tested.")
-    if len(distinct) == len(index.records):
-        index.remarks.append(f"Each video is a group of its own ({examples}), which is as good as having no groups.")
+        index.notes.append(f"All of {', '.join(lone[:3])} lies in one group, and can't be both learned and tested.")
+    if len(distinct) == len(index.videos):
+        index.notes.append(f"Each video is a group of its own ({examples}), which is as good as having no groups.")
 
 
 def _plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip("\0").strip().casefold()
 
 
-def _from_pattern(index: Index, pattern: str) -> dict[str, str]:
+def _from_pattern(index: VideoIndex, pattern: str) -> dict[str, str]:
     """The pattern's parenthesised parts, or all that it matches. With a slash in it, it sees folders too."""
     try:
         compiled = re.compile(pattern, re.IGNORECASE)
     except re.error as error:
         raise UserError(f"--data.groups {pattern} is not a regular expression: {error}. {EXAMPLE}") from error
-    names = {record.name: record.name if "/" in pattern else record.path.name for record in index.records}
+    names = {record.name: record.name if "/" in pattern else record.path.name for record in index.videos}
     matches = {video: compiled.search(name) for video, name in names.items()}
     return {video: "/".join(match.groups("")) or match[0] for video, match in matches.items() if match}
 
 
-def _from_table(index: Index, path: Path) -> dict[str, str]:
+def _from_table(index: VideoIndex, path: Path) -> dict[str, str]:
     text = read_text(path)
     first_line = text.lstrip().partition("\n")[0]
     try:  # spreadsheets in much of Europe save with semicolons
@@ -73,7 +72,7 @@ def _from_table(index: Index, path: Path) -> dict[str, str]:
         rows = [row for row in reader if any(map(str.strip, row))]
     except csv.Error as error:
         raise UserError(f"{path} is not a CSV file: {error}.") from error
-    known = _names(index.records)
+    known = _names(index.videos)
     video_column, group_column = _columns(path, rows, known)
     found: dict[str, str] = {}
     for row in rows:
@@ -82,7 +81,7 @@ def _from_table(index: Index, path: Path) -> dict[str, str]:
             raise UserError(f"{video} in {path} may be {named[0]} or {named[1]}. Write it with its folders.")
         if not named:
             is_heading = not group.strip() or not (found or Path(video).suffix.lower() in VIDEO_SUFFIXES)
-            index.missing += [] if is_heading else [Record(Path(video), "", name=video)]
+            index.missing += [] if is_heading else [Video(Path(video), "", name=video)]
         elif _plain(found.setdefault(named[0], group)) != _plain(group):
             raise UserError(f"{path} puts {video} in both {found[named[0]]} and {group}. Keep one.")
     copies = {skipped.path.name for skipped in index.skipped}
@@ -90,7 +89,7 @@ def _from_table(index: Index, path: Path) -> dict[str, str]:
     return found
 
 
-def _names(records: list[Record]) -> dict[str, list[str]]:
+def _names(records: list[Video]) -> dict[str, list[str]]:
     """Every way to write a video: with its last few folders or none, and with or without its ending."""
     known = defaultdict(list)
     for record in records:

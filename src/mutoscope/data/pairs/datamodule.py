@@ -1,37 +1,84 @@
 """Pairs of images with their flow or disparity: rendered, FlyingChairs, or from 3D films."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import torch
+import numpy as np
 from torch import Tensor
 
 from mutoscope.batches import Pairs, Task
-from mutoscope.data.base import StepDataModule, optional_folder
+from mutoscope.clips import Report, as_size
+from mutoscope.data.base import StepDataModule, TrainingLoader, optional_folder
 from mutoscope.data.films import SECONDS_APART, Layout, open_films
-from mutoscope.data.loaders import TrainingLoader
-from mutoscope.data.pairs.chairs import open_chairs
-from mutoscope.data.pairs.loaders import HeldOutLoader, PairsByStep, Travelling
-from mutoscope.data.pairs.sources import PairSource, RenderedPairs, SourceReport
-from mutoscope.data.pairs.stereo import split_films
-from mutoscope.data.pairs.textures import own_textures, procedural_textures
+from mutoscope.data.pairs.rendering import own_textures, procedural_textures
+from mutoscope.data.pairs.sources import PairSource, RenderedPairs
+from mutoscope.data.pairs.stored import open_chairs, split_films
+from mutoscope.devices import seed_generators
 from mutoscope.errors import UserError, require_at_least
+from mutoscope.seeds import derive_seed
 from mutoscope.transforms.pairs import random_exposure
 
-PUBLISHED_SIZE = (320, 448)
+
+class LoadedPairs(NamedTuple):
+    """A batch on its way to the device, where its source finishes it."""
+
+    loaded: dict[Task, Any]
+    seed: int | None = None
+    """Fixes the augmentation. Pairs that are scored get none."""
 
 
 @dataclass
-class PairReport:
-    sources: dict[Task, Any]
+class PairsByStep:
+    """Gives the training batch of step k, a pure function of seed, rank and k. Tasks share it evenly."""
 
-    def summary(self) -> str:
-        return "\n".join(report.summary() for report in self.sources.values())
+    sources: Mapping[Task, PairSource]
+    batch_size: int
+    seed: int
+    rank: int
 
-    def details(self) -> str:
-        return "\n".join(report.details() for report in self.sources.values())
+    def __call__(self, step: int) -> LoadedPairs:
+        seed = derive_seed(self.seed, "pairs", self.rank, step)
+        random, count, loaded = np.random.default_rng(seed), math.ceil(self.batch_size / len(self.sources)), {}
+        for task, source in self.sources.items():
+            places = random.integers(len(source.training), size=count).tolist()
+            loaded[task] = source.load([source.training[place] for place in places], random)
+        return LoadedPairs(loaded, seed)
+
+
+@dataclass(eq=False)
+class HeldOutLoader:
+    """One rank's share of up to `most` pairs a task. None is repeated: a rank that runs out gets empty batches."""
+
+    sources: Mapping[Task, PairSource]
+    testing: bool
+    most: int
+    batch_size: int
+    rank: int
+    world_size: int
+
+    def _batches(self) -> list[tuple[Task, Sequence[int]]]:
+        batches: list[tuple[Task, Sequence[int]]] = []
+        for task, source in self.sources.items():
+            held_out = source.test if self.testing else source.validation
+            count = min(self.most, len(held_out))
+            numbers = [held_out[place * len(held_out) // count] for place in range(count)]
+            batches += [(task, numbers[at : at + self.batch_size]) for at in range(0, count, self.batch_size)]
+        return batches
+
+    def __len__(self) -> int:
+        return math.ceil(len(self._batches()) / self.world_size)
+
+    def __iter__(self) -> Iterator[LoadedPairs]:
+        share = self._batches()[self.rank :: self.world_size]
+        for task, numbers in share:
+            yield LoadedPairs({task: self.sources[task].load(numbers, None)})
+        yield from [LoadedPairs({})] * (len(self) - len(share))
+
+
+PUBLISHED_SIZE = (320, 448)
 
 
 class PairDataModule(StepDataModule):
@@ -43,7 +90,7 @@ class PairDataModule(StepDataModule):
         motion: About the longest shift of a rendered layer, in pixels. By default, a sixth of the short side.
         batch_size: Pairs in a batch, on each device.
         score_pairs: The most held-out pairs that each task is scored on.
-        num_workers: Processes that load batches: by default none on the CPU, and up to eight for a GPU.
+        num_workers: Threads that load batches: by default none on the CPU, and up to eight for a GPU.
         seed: Fixes which pairs are drawn. By default, torch's seed at the time of construction.
     """
 
@@ -61,13 +108,11 @@ class PairDataModule(StepDataModule):
         seed: int | None = None,
     ) -> None:
         super().__init__(root, batch_size, num_workers, seed)
-        self.size = (size, size) if isinstance(size, int) else (size[0], size[1])
+        self.size = as_size(size)
         self.motion, self.score_pairs = min(self.size) / 6 if motion is None else motion, score_pairs
         require_at_least(8, size=min(self.size))
         require_at_least(0, motion=self.motion)
         require_at_least(1, score_pairs=score_pairs)
-        self.trained_tasks: Sequence[Task] = [self.own_task]
-        self.scored_tasks: Sequence[Task] = [self.own_task]
         self._opened: dict[Task, PairSource] = {}
         self._textures: dict[Path | None, Tensor] = {}
 
@@ -76,17 +121,16 @@ class PairDataModule(StepDataModule):
         return self._rendered(task, self.root)
 
     @property
-    def report(self) -> PairReport:
-        return PairReport({task: source.report for task, source in self._sources(self.scored_tasks).items()})
-
-    def prepare_data(self) -> None:
-        module = None if self.trainer is None else self.trainer.lightning_module
-        self.trained_tasks = getattr(module, "trained_tasks", self.trained_tasks)
-        self.scored_tasks = getattr(module, "scored_tasks", self.scored_tasks)
-        self._sources(self.scored_tasks)
+    def report(self) -> Report:
+        reports = {task: source.report for task, source in self._sources(self.needs.scored_tasks).items()}
+        return Report(
+            "\n".join(report.summary() for report in reports.values()),
+            notes=[note for report in reports.values() for note in report.notes],
+            counts={"sources": {task: report.as_json() for task, report in reports.items()}},
+        )
 
     def train_dataloader(self) -> TrainingLoader:
-        sources = self._sources(self.trained_tasks)
+        sources = self._sources(self.needs.trained_tasks)
         for source in sources.values():
             if not source.training:
                 raise UserError(f"No pair is left to train on, once some are held out. {source.report.summary()}")
@@ -99,19 +143,21 @@ class PairDataModule(StepDataModule):
     def test_dataloader(self) -> HeldOutLoader:
         return self._held_out_loader(testing=True)
 
-    def on_after_batch_transfer(self, batch: Travelling, dataloader_idx: int = 0) -> dict[Task, Pairs]:
+    def on_after_batch_transfer(self, batch: LoadedPairs, dataloader_idx: int = 0) -> dict[Task, Pairs]:
         if batch.seed is None:
             return {task: self._opened[task].finish(loaded, False) for task, loaded in batch.loaded.items()}
-        with torch.random.fork_rng([self._device] if self._device.type == "cuda" else []):
-            torch.manual_seed(batch.seed)
-            finished = {task: self._opened[task].finish(loaded, True) for task, loaded in batch.loaded.items()}
-            return {task: Pairs(random_exposure(images), flow) for task, (images, flow) in finished.items()}
+        restore_generators = seed_generators(batch.seed, self._device)
+        finished = {task: self._opened[task].finish(loaded, True) for task, loaded in batch.loaded.items()}
+        exposed = {task: Pairs(random_exposure(images), flow) for task, (images, flow) in finished.items()}
+        restore_generators()
+        return exposed
 
     def _held_out_loader(self, testing: bool) -> HeldOutLoader:
-        sources = self._sources(self.scored_tasks)
+        sources = self._sources(self.needs.scored_tasks)
         return HeldOutLoader(sources, testing, self.score_pairs, self.batch_size, *self._rank_and_world_size())
 
     def _sources(self, tasks: Sequence[Task]) -> dict[Task, PairSource]:
+        tasks = tasks or [self.own_task]
         self._opened |= {task: self.open(task) for task in tasks if task not in self._opened}
         return {task: self._opened[task] for task in tasks}
 
@@ -120,7 +166,7 @@ class PairDataModule(StepDataModule):
             self._textures[footage] = procedural_textures() if footage is None else own_textures(footage)
         textures = self._textures[footage]
         painted = "procedural textures" if footage is None else f"{len(textures)} textures from {footage}"
-        report = SourceReport(f"Rendered {task} pairs of {self.size[0]}×{self.size[1]}, with {painted}")
+        report = Report(f"Rendered {task} pairs of {self.size[0]}×{self.size[1]}, with {painted}")
         return RenderedPairs(textures, self.size, self.motion, task == "disparity", report)
 
 
@@ -136,7 +182,7 @@ class FlyingChairsDataModule(PairDataModule):
         size: The side of a training crop, or its height and width.
         batch_size: Pairs in a batch, on each device.
         score_pairs: The most held-out pairs that each task is scored on.
-        num_workers: Processes that load batches: by default none on the CPU, and up to eight for a GPU.
+        num_workers: Threads that load batches: by default none on the CPU, and up to eight for a GPU.
         seed: Fixes which pairs are drawn. By default, torch's seed at the time of construction.
     """
 
@@ -176,7 +222,7 @@ class StereoFilmsDataModule(PairDataModule):
         size: The side of a training crop, or its height and width.
         batch_size: Pairs in a batch, on each device.
         score_pairs: The most held-out pairs that each task is scored on.
-        num_workers: Processes that load batches: by default none on the CPU, and up to eight for a GPU.
+        num_workers: Threads that load batches: by default none on the CPU, and up to eight for a GPU.
         seed: Fixes which pairs are drawn. By default, torch's seed at the time of construction.
     """
 

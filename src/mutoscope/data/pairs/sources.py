@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from mutoscope.batches import Pairs, to_unit
-from mutoscope.data.pairs.rendering import render
-from mutoscope.data.pairs.scenes import Scenes, draw_scenes
+from mutoscope.clips import Report
+from mutoscope.data.pairs.rendering import Scenes, random_scenes, render
 from mutoscope.seeds import derive_seed
 from mutoscope.transforms.pairs import random_views
 
@@ -18,26 +18,15 @@ Size = tuple[int, int]
 SCORED_SCENES = 2**20
 
 
-@dataclass
-class SourceReport:
-    description: str
-
-    def summary(self) -> str:
-        return self.description
-
-    details = summary
-
-
 class PairSource(Protocol):
     training: Sequence[int]
     """The numbers of the pairs to train on."""
     validation: Sequence[int]
     test: Sequence[int]
-    report: Any
-    """A dataclass with `summary()`, one line, and `details()`."""
+    report: Report
 
     def load(self, numbers: Sequence[int], random: np.random.Generator | None) -> Any:
-        """These pairs in the form in which they travel. `random` is given for training."""
+        """Return these pairs in the form in which they go to the device. `random` is given for training."""
 
     def finish(self, loaded: Any, training: bool) -> Pairs:
         """Float pairs, which for training are varied in their geometry and have the training size."""
@@ -51,7 +40,7 @@ class RenderedPairs:
     size: Size
     motion: float
     stereo: bool
-    report: SourceReport
+    report: Report
     validation: Sequence[int] = range(SCORED_SCENES)
     test: Sequence[int] = range(SCORED_SCENES, 2 * SCORED_SCENES)
     training: Sequence[int] = range(2 * SCORED_SCENES, 2**62)
@@ -60,7 +49,7 @@ class RenderedPairs:
         self._sheet = self.textures.transpose(0, 1).flatten(1, 2)
 
     def load(self, numbers: Sequence[int], random: np.random.Generator | None) -> Scenes:
-        return draw_scenes([derive_seed("scene", number) for number in numbers], self.size, self.motion, self.stereo)
+        return random_scenes([derive_seed("scene", number) for number in numbers], self.size, self.motion, self.stereo)
 
     def finish(self, loaded: Scenes, training: bool) -> Pairs:
         self._sheet = self._sheet.to(loaded.motion.device)
@@ -79,7 +68,7 @@ class StoredPairs:
     training: Sequence[int]
     validation: Sequence[int]
     test: Sequence[int]
-    report: Any
+    report: Report
 
     def load(self, numbers: Sequence[int], random: np.random.Generator | None) -> Pairs:
         height, width = self.canvas

@@ -1,0 +1,100 @@
+"""The commands for generated video: `sample` and `score`."""
+
+from typing import Literal
+
+lazy from mutoscope.cli.results import print_result
+lazy from mutoscope.devices import pick_device
+lazy from mutoscope.inference.outputs import guarding
+lazy from mutoscope.inference.sampling import Sampling
+lazy from mutoscope.inference.score import score_videos
+lazy from mutoscope.models import load_generator
+
+
+def sample(
+    run: str,
+    *,
+    out: str,
+    count: int = 16,
+    frames: int | None = None,
+    seed: int = 0,
+    mode: Literal["random", "grid", "appearance", "motion"] = "random",
+    fps: float | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+    trust_code: bool = False,
+) -> None:
+    """Write generated clips. The same seed gives the same clips.
+
+    Args:
+        run: A run folder, a checkpoint or an export.
+        out: A .gif, .mp4 or .mkv, for a grid; or a new folder, for one lossless .mkv a clip.
+        count: How many clips.
+        frames: Frames in each: by default, as many as in training.
+        seed: Fixes the clips.
+        mode: random: unrelated clips. grid: a row shares its appearance, and a column its motion.
+            appearance, motion: each row goes from one such code to another, with the other code held.
+        fps: Frames a second: 12.5 by default.
+        overwrite: Let --out replace a file that this command didn't write.
+        device: cpu, cuda, cuda:1, mps or auto.
+        trust_code: Let a run import a generator class from outside mutoscope.
+    """
+    generator = load_generator(run, trust_code).generator.to(pick_device(device))
+    with guarding(out, "sample", overwrite=overwrite):
+        print(Sampling(generator, count, generator.frames if frames is None else frames, seed, mode).write(out, fps))
+
+
+def score(
+    real: str,
+    fake: str,
+    *,
+    clips: int = 2048,
+    frames: int | None = None,
+    real_stride: int | list[int] | None = None,
+    fake_stride: int = 1,
+    real_fps: float | None = None,
+    crop: Literal["centre", "stretch", "face"] | None = None,
+    protocol: Literal["mutoscope", "stylegan-v", "latte"] = "mutoscope",
+    floor: bool = False,
+    seed: int = 0,
+    weights: str | None = None,
+    device: str = "auto",
+    trust_code: bool = False,
+    json: bool = False,
+) -> None:
+    """FVD and IS of generated videos against real ones, with the protocol that they were measured by.
+
+    Args:
+        real: A folder of videos of any kind, or a .npy or .npz of clips.
+        fake: Another such folder, or a run, a checkpoint or an export.
+        clips: Clips a side. Fewer bias FVD upward.
+        frames: Frames in a clip: by default the run's, or 16.
+        real_stride: Real clips take every n-th frame, or draw n from a list such as [2,3].
+            By default as the protocol or the run says, or 1.
+        fake_stride: Generated clips take every n-th frame.
+        real_fps: Resample real videos to this frame rate: by default as the run's were.
+        crop: How real frames get the generated frames' shape: by default the run's way, or centre.
+        protocol: Take clips as StyleGAN-V or Latte does, for a figure that can stand in their tables.
+        floor: Also score two disjoint halves of the real videos against each other.
+        seed: Fixes which clips are drawn and generated.
+        weights: A local i3d_pretrained_400.pt. By default, the one in MUTOSCOPE_I3D_WEIGHTS, or the model hub's.
+        device: cpu, cuda, cuda:1, mps or auto.
+        trust_code: Let a run import a generator class from outside mutoscope.
+        json: Print JSON in place of a table.
+    """
+    result = score_videos(
+        real,
+        fake,
+        clips=clips,
+        frames=frames,
+        real_stride=real_stride,
+        fake_stride=fake_stride,
+        real_fps=real_fps,
+        crop=crop,
+        protocol=protocol,
+        floor=floor,
+        seed=seed,
+        weights=weights,
+        device=device,
+        trust_code=trust_code,
+    )
+    print_result(result, "gan", json)

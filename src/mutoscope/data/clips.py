@@ -1,0 +1,194 @@
+"""Clips from any folder of videos, for training and for scoring."""
+
+import inspect
+from collections import Counter
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import Any, ClassVar
+
+from rich.filesize import decimal
+from torch import Tensor
+
+from mutoscope.batches import DataInfo, DataNeeds, ScoringBatch, to_unit
+from mutoscope.clips import ClipSpec, Crop, Report, VideoIndex, as_size, as_strides, span
+from mutoscope.clips.cache import Entry
+from mutoscope.clips.offsets import count_offsets, distinct_clips
+from mutoscope.clips.reader import too_short
+from mutoscope.clips.shapes import MovingShapes
+from mutoscope.clips.store import Frames, FrameStore, cache_videos, reading_notes
+from mutoscope.data.base import StepDataModule, TrainingLoader, announce
+from mutoscope.data.batching import ClipsByStep, ScoringLoader
+from mutoscope.data.indexes import PublishedDataset
+from mutoscope.errors import UserError, require_at_least
+from mutoscope.media import Decoder, Reading, Skipped
+from mutoscope.seeds import derive_seed
+from mutoscope.text import counted, printable
+
+VARIABLE, UNTIMED = "variable", "unknown"
+
+
+class ClipDataModule(StepDataModule):
+    """Clips from a folder of videos, as float `(B, T, C, H, W)` in [0, 1]."""
+
+    dataset: ClassVar[PublishedDataset | None] = None
+    """A subclass's own way to find its videos."""
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        size: int = 64,
+        frames: int = 16,
+        stride: int | list[int] = 2,
+        crop: Crop = "centre",
+        mirror: bool = False,
+        batch_size: int = 32,
+        score_clips: int = 2048,
+        num_workers: int | None = None,
+        seed: int | None = None,
+        fps: float | None = None,
+        decoder: Decoder = "pyav",
+    ) -> None:
+        """Nothing is read until the videos are needed.
+
+        Args:
+            root: A folder that holds, at any depth, video files, GIFs, stacks, arrays, folders of frames or strips.
+                Without one, the clips are built-in moving shapes. For a named dataset, its folder or the one above.
+            size: The side of a frame, in pixels.
+            frames: Frames in a clip.
+            stride: A clip takes every n-th frame. Given a list, as in [2,3], each clip draws one that fits its video.
+            crop: How frames become square: their middle, all of them stretched, or one box a video around the face.
+            mirror: Whether half of the clips, at random, are mirrored left to right.
+            batch_size: Clips in a batch, on each device.
+            score_clips: Real clips that a score is measured against, over all devices.
+            num_workers: Threads that load training batches. By default none on the CPU; on a GPU, a dataset
+                under 2 GB is held there, and a larger one gets up to eight. It never changes the batches.
+            seed: Fixes which clips are drawn. By default, torch's seed at the time of construction.
+            fps: Resample videos to this many frames a second, by timestamp, before the stride is applied.
+                By default every frame is kept. Strips and folders of frames have no timestamps, and stay as they are.
+            decoder: What decodes video files. decord comes with the extra mutoscope[decord], and reads fewer kinds.
+        """
+        super().__init__(root, batch_size, num_workers, seed)
+        require_at_least(2, score_clips=score_clips)
+        self.clip_spec = ClipSpec(as_size(size), frames, as_strides(stride), crop, fps, mirror)
+        self.score_clips, self.decoder = score_clips, Reading(fps, decoder).decoder
+
+    def connect(self, needs: DataNeeds) -> DataInfo:
+        return super().connect(needs)._replace(clip_spec=self.clip_spec)
+
+    @property
+    def videos(self) -> Frames:
+        """The usable videos. The first use fills the cache."""
+        return self._opened[0]
+
+    @property
+    def report(self) -> Report:
+        return self._opened[1]
+
+    def prepare_data(self) -> None:
+        _ = self._opened
+
+    def train_dataloader(self) -> TrainingLoader:
+        rank, _ = self._rank_and_world_size()
+        return self._clip_loader(ClipsByStep(self.videos, self.clip_spec, self.batch_size, self.seed, rank))
+
+    def val_dataloader(self) -> ScoringLoader:
+        return self._scoring_loader("validate")
+
+    def test_dataloader(self) -> ScoringLoader:
+        return self._scoring_loader("test")
+
+    def on_after_batch_transfer(self, batch: Tensor | ScoringBatch, dataloader_idx: int = 0) -> Tensor | ScoringBatch:
+        return batch._replace(clips=to_unit(batch.clips)) if isinstance(batch, ScoringBatch) else to_unit(batch)
+
+    def _scoring_loader(self, stage: str) -> ScoringLoader:
+        seed = derive_seed(self.seed, "real clips", stage)
+        clips = distinct_clips(self.videos.lengths, self.score_clips, self.clip_spec, seed)
+        return ScoringLoader(self.videos, clips, self.clip_spec, self.batch_size, *self._rank_and_world_size())
+
+    @cached_property
+    def _opened(self) -> tuple[Frames, Report]:
+        spec = self.clip_spec
+        if self.dataset is not None:
+            return open_videos(self.dataset.open(self.root), spec, self.decoder)
+        if self.root is not None:
+            return open_videos(VideoIndex.under(self.root), spec, self.decoder)
+        # One frame to spare makes two clips a video, which is enough for a full score.
+        shapes = MovingShapes(spec.size[0], span(spec.frames, spec.strides[-1]) + 1)
+        clause, counts = _contents(shapes, spec)
+        return shapes, Report("Built-in moving shapes", [clause], counts=counts)
+
+
+def open_videos(index: VideoIndex, spec: ClipSpec, decoder: Decoder = "pyav") -> tuple[FrameStore, Report]:
+    """Cache the videos, name those that hold no clip, and stop if too few do."""
+    index.require_videos()
+    outcomes = cache_videos(index.videos, spec, decoder)
+    skipped = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
+    cached = {
+        video.path: entry for video, entry in zip(index.videos, outcomes, strict=True) if isinstance(entry, Entry)
+    }
+    index.require_most_usable(skipped, ", or use --data.crop centre" if spec.crop == "face" else "")
+    lengths = {path: entry.info["length"] for path, entry in cached.items()}
+    if lengths[longest := max(lengths, key=lengths.__getitem__)] < spec.span:
+        raise UserError(
+            f"Every video in {index.source} is too short for {spec.frames} frames at stride {spec.stride}. The longest "
+            f"is {printable(longest)}: {too_short(lengths[longest], spec)}. Lower --data.stride or --data.frames."
+        )
+    skipped += [Skipped(path, too_short(length, spec)) for path, length in lengths.items() if length < spec.span]
+    usable = {path: entry for path, entry in cached.items() if lengths[path] >= spec.span}
+    store, notes = FrameStore(list(usable.values())), reading_notes(usable)
+    announce(skipped, notes, len(index.videos))
+
+    clause, counts = _contents(store, spec)
+    rates = dict(Counter(_rate_name(entry.info["rate"]) for entry in usable.values()).most_common())
+    found, folder, size = [clause], store.entries[0].file.parent, sum(entry.bytes for entry in cached.values())
+    if rates.keys() - {UNTIMED}:
+        each = ", ".join(f"{rate} ({counted(count, 'video')})" for rate, count in rates.items())
+        notes.append(f"Frames a second: {each}" + (f"; resampled to {spec.fps:g}" if spec.fps else ""))
+    if spec.fps is None and (VARIABLE in rates or len(rates.keys() - {UNTIMED}) > 1):
+        found.append("frame rates differ")
+        notes.append("One stride gives clips of different speeds. --data.fps resamples every video to one rate.")
+    if spec.fps and UNTIMED in rates:
+        untimed = counted(rates[UNTIMED], "video")
+        announce(
+            [], [f"--data.fps leaves {untimed} unchanged: strips, arrays and folders of frames have no timestamps."]
+        )
+    counts |= {"cache_folder": folder, "cache_bytes": size, "frame_rates": rates, "fps": spec.fps}
+    report = index.report(len(usable), found, skipped, [*notes, f"Cache: {folder}"], **counts)
+    report.found.append(f"{decimal(size)} cached")
+    return store, report
+
+
+def _contents(videos: Frames, spec: ClipSpec) -> tuple[str, dict[str, Any]]:
+    count, frames, clips = (
+        len(videos.lengths),
+        int(videos.lengths.sum()),
+        int(count_offsets(videos.lengths, spec).sum()),
+    )
+    clause = f"{counted(count, 'video')}, {frames:,} frames, {clips:,} distinct clips"
+    return clause, {"videos": count, "frames": frames, "clips": clips}
+
+
+def _rate_name(rate: tuple[float, bool] | None) -> str:
+    """To the nearest half, so that 29.97 and a phone's 30.02 count as one."""
+    if rate is None:
+        return UNTIMED
+    fps, variable = rate
+    return VARIABLE if variable else f"{round(fps * 2) / 2 or round(fps, 2):g}"
+
+
+def with_defaults(**defaults: Any) -> Any:
+    """`ClipDataModule`'s constructor with other defaults. Its options stay visible to `--help` and YAML."""
+    # This is `functools.partialmethod`, which jsonargparse can't read.
+    signature = inspect.signature(ClipDataModule.__init__)
+    signature = signature.replace(
+        parameters=[p.replace(default=defaults.get(name, p.default)) for name, p in signature.parameters.items()]
+    )
+
+    @wraps(ClipDataModule.__init__)
+    def construct(*args: Any, **kwargs: Any) -> None:
+        given = signature.bind(*args, **kwargs)
+        given.apply_defaults()
+        ClipDataModule.__init__(*given.args)
+
+    construct.__signature__ = signature  # type: ignore[attr-defined]
+    return construct

@@ -1,1 +1,0 @@
-"""Clips of videos, for training a GAN and for scoring it."""

@@ -1,0 +1,54 @@
+"""What `--out` may replace: a file that the same command wrote, or with `--overwrite` any that is not needed."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from mutoscope.clips.cache import Cache
+from mutoscope.errors import UserError
+from mutoscope.files import expand_home, output_suffix
+from mutoscope.media import UnreadableVideo, is_frame_sequence, is_image, source_files
+from mutoscope.seeds import hash_of
+from mutoscope.storage.networks import is_export_file
+from mutoscope.storage.run_folder import RunFolder
+
+
+@contextmanager
+def guarding(out: str, command: str, inputs: Iterable[Path] = (), overwrite: bool = False) -> Iterator[None]:
+    """Refuse an `out` that would lose a file, and remember what the block writes there."""
+    path, written = expand_home(out), Cache("outputs", "written", 1)
+    real = path.resolve()
+    if is_export_file(real) or any(RunFolder(folder).keeps(real) for folder in real.parents):
+        raise UserError(f"{out} is one of a run's own records. Give --out another name.")
+    if any(_belongs_to(real, video) for video in inputs):
+        raise UserError(f"{out} is part of the input, which would be lost or changed. Give --out another name.")
+    is_file = bool(output_suffix(out))
+    if is_file and os.path.lexists(path) and not overwrite and not written.get(_key(command, path)):
+        raise UserError(
+            f"{out} exists, and is not as mutoscope {command} left it. Give --out another name, or add --overwrite."
+        )
+    yield
+    if is_file:
+        written.put(_key(command, path), {})
+
+
+def _key(command: str, path: Path) -> str:
+    if not path.is_file():
+        return hash_of(None)
+    with path.open("rb") as file:
+        return hash_of((command, str(path.resolve()), hashlib.file_digest(file, "sha256").hexdigest()))
+
+
+def _belongs_to(out: Path, video: Path) -> bool:
+    """A picture that is added to a folder of frames may become one of them."""
+    if (
+        is_frame_sequence(video)
+        and is_image(out)
+        and out.parent == (video if video.is_dir() else video.parent).resolve()
+    ):
+        return True
+    with suppress(OSError, UnreadableVideo):
+        return out.exists() and any(map(out.samefile, source_files(video)))
+    return False

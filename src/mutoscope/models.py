@@ -1,0 +1,146 @@
+"""The one place where a name, a run, a checkpoint or an export becomes a network: on the CPU, in eval mode."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import torch
+from safetensors.torch import load_file
+
+from mutoscope import nets
+from mutoscope.clips import ClipSpec
+from mutoscope.errors import UserError
+from mutoscope.metrics.i3d import load_i3d
+from mutoscope.nets.network import Network, class_of, load_weights, restore
+from mutoscope.storage.hub import download
+from mutoscope.storage.networks import Stored, read_stored
+
+DiscriminatorKind = Literal["video", "image"]
+RESNET_REPOSITORY, RESNET_FILE = "timm/resnet18.a1_in1k", "model.safetensors"
+KINDS = {"gan": "a video GAN", "flow": "a flow network", "classifier": "a classifier", "encoder": "an encoder"}
+
+
+class Source(NamedTuple):
+    """What the user named, with the options that say how to load it."""
+
+    name: str | Path
+    trust_code: bool = False
+    discriminator: DiscriminatorKind = "video"
+
+    def read(self, kind: str, remedy: str = "Name another run.") -> Stored:
+        if (stored := read_stored(self.name))["kind"] != kind:
+            holds = KINDS.get(stored["kind"], stored["kind"])
+            raise UserError(f"{self.name} holds {holds}, and this needs {KINDS[kind]}. {remedy}")
+        return stored
+
+    def restore[N: Network](self, base: type[N], stored: Stored) -> N:
+        return restore(base, stored["network"], stored["weights"], self.name, self.trust_code)
+
+
+class TrainedGenerator(NamedTuple):
+    generator: nets.VideoGenerator
+    steps: int
+
+
+def load_generator(path: str | Path, trust_code: bool = False) -> TrainedGenerator:
+    """Load a generator; from a run folder, its best.
+
+    Args:
+        path: A run folder, a checkpoint or an export.
+        trust_code: Import the generator's class, if it is neither mutoscope's nor imported already.
+    """
+    source = Source(path, trust_code)
+    generator = source.restore(nets.VideoGenerator, stored := source.read("gan"))
+    generator.clip_spec = ClipSpec(**stored["clip_spec"])
+    return TrainedGenerator(generator, stored["steps"])
+
+
+def load_flownet(path: str | Path) -> nets.FlowNetS:
+    """Load a geometry network; from a run folder, its best."""
+    return Source(path).restore(nets.FlowNetS, Source(path).read("flow"))
+
+
+def load_classifier(path: str | Path, trust_code: bool = False) -> nets.Classifier:
+    """Load a fine-tuned or probed classifier; from a run folder, its best."""
+    source = Source(path, trust_code)
+    remedy = f"Give it classes with: mutoscope test -c scene/folder --data.root DIR --model.init_from {path}"
+    return _classifier(source, source.read("classifier", remedy))
+
+
+def load_encoder(
+    name: str | Path, discriminator: DiscriminatorKind = "video", trust_code: bool = False
+) -> nets.Encoder:
+    """Load an encoder, whose `clip_spec` says which clips to give it.
+
+    Args:
+        name: `i3d`, `resnet18`, or any run folder, checkpoint or export.
+        discriminator: Which of a GAN's two.
+        trust_code: Import a stored class, if it is neither mutoscope's nor imported already.
+    """
+    source = Source(name, trust_code, discriminator)
+    with torch.random.fork_rng([]):
+        if isinstance(name, str) and name in NAMED_ENCODERS:
+            return NAMED_ENCODERS[name]().eval()
+        stored = read_stored(name)
+        return STORED_ENCODERS[stored["kind"]](source, stored).eval()
+
+
+def _classifier(source: Source, stored: Stored) -> nets.Classifier:
+    encoder = stored["network"]["init_args"]["encoder"]
+    class_of(nets.Encoder, encoder, source.trust_code)
+    if discriminator := encoder["init_args"].get("discriminator"):
+        class_of(nets.Discriminator, discriminator, source.trust_code)
+    classifier = source.restore(nets.Classifier, stored)
+    classifier.encoder.clip_spec = ClipSpec(**stored["clip_spec"])
+    classifier.seen, classifier.encoder.seen = stored["seen"], stored["encoder_seen"]
+    return classifier
+
+
+def _pretrained_encoder(source: Source, stored: Stored) -> nets.Encoder:
+    encoder = source.restore(nets.Encoder, stored)
+    encoder.clip_spec = ClipSpec(**stored["clip_spec"])
+    return encoder
+
+
+def _discriminator(source: Source, stored: Stored) -> nets.Encoder:
+    kind, spec = source.discriminator, ClipSpec(**stored["clip_spec"])
+    class_of(nets.Discriminator, recipe := stored["discriminators"][kind], source.trust_code)
+    frames = spec.frames if kind == "video" else 1
+    encoder = nets.DiscriminatorEncoder(recipe, spec.size[0], frames, spec.stride, spec.crop, spec.fps)
+    weights = {k.removeprefix(f"{kind}."): v for k, v in stored["discriminator_weights"].items() if k.startswith(kind)}
+    load_weights(encoder.body, weights, source.name)
+    return encoder
+
+
+def _flow_encoder(source: Source, stored: Stored) -> nets.Encoder:
+    shape = stored["network"]["init_args"]
+    with torch.device("meta"):  # its body is replaced
+        encoder = nets.GeometryEncoder(shape["width"], shape["stages"], shape["batch_norm"])
+    encoder.body = source.restore(nets.FlowNetS, stored).encoder
+    return encoder
+
+
+def _i3d() -> nets.Encoder:
+    i3d = load_i3d().module
+    assert isinstance(i3d, nets.i3d.I3D)
+    encoder = nets.I3DEncoder(i3d.shapes)
+    encoder.body = i3d
+    return encoder
+
+
+def _resnet18() -> nets.Encoder:
+    remedy = f"Where there is a connection, run: hf download {RESNET_REPOSITORY} {RESNET_FILE}"
+    path = download(RESNET_REPOSITORY, RESNET_FILE, "ResNet-18's weights", remedy)
+    encoder = nets.ResNet18Encoder()
+    load_weights(encoder.body, {k: v for k, v in load_file(path).items() if not k.startswith("fc.")}, path)
+    return encoder
+
+
+# Every source of encoders is a row in one of these.
+NAMED_ENCODERS: dict[str, Callable[[], nets.Encoder]] = {"i3d": _i3d, "resnet18": _resnet18}
+STORED_ENCODERS: dict[str, Callable[[Source, Stored], nets.Encoder]] = {
+    "encoder": _pretrained_encoder,
+    "gan": _discriminator,
+    "flow": _flow_encoder,
+    "classifier": lambda source, stored: _classifier(source, stored).encoder,
+}

@@ -1,0 +1,115 @@
+"""Drop-in convolutions that take the quickest exact route for their shapes and device."""
+
+from typing import Any
+
+import torch
+from einops import einsum, rearrange
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mutoscope.devices import is_on
+from mutoscope.nets.fast import winograd
+
+type Sizes = tuple[int, ...]
+
+
+def channels_last(x: Tensor) -> Tensor:
+    """The same tensor `(B, C, ...)`, with the channels adjacent in memory."""
+    return x.movedim(1, -1).contiguous().movedim(-1, 1) if is_on("channels_last") else x.contiguous()
+
+
+def _biased(y: Tensor, bias: Tensor | None) -> Tensor:
+    return y if bias is None else y + bias.to(y.dtype).view(-1, *[1] * (y.ndim - 2))
+
+
+def _direct(x: Tensor, weight: Tensor, bias: Tensor | None, stride: Sizes, padding: Sizes, transposed: bool) -> Tensor:
+    if weight.ndim == 5 and (weight.shape[2], stride[0], padding[0]) == (1, 1, 0):
+        # Frames don't mix, and the 2D kernels are the better tuned.
+        frames = _direct(x.transpose(1, 2).flatten(0, 1), weight[:, :, 0], bias, stride[1:], padding[1:], transposed)
+        return frames.unflatten(0, (len(x), -1)).transpose(1, 2)
+    if not is_on("channels_last"):
+        x, weight = x.contiguous(), weight.contiguous()
+    plain = (F.conv_transpose2d, F.conv_transpose3d) if transposed else (F.conv2d, F.conv3d)
+    return plain[weight.ndim - 4](x, weight, bias, stride, padding)
+
+
+def _to_phases(x: Tensor) -> Tensor:
+    return rearrange(x, "b c ... (h p) (w q) -> b ... h w (p q c)", p=2, q=2).movedim(-1, 1)
+
+
+def _by_phases(
+    x: Tensor, weight: Tensor, bias: Tensor | None, stride: Sizes, padding: Sizes, transposed: bool
+) -> Tensor:
+    """A 4×4 kernel at stride 2 is a 2×2 kernel over the four phases. Three colours fill no vector register; 12 do."""
+    stride, padding = (*stride[:-2], 1, 1), (*padding[:-2], 0, 0)
+    if not transposed:
+        return _direct(_to_phases(F.pad(x, (1, 1, 1, 1))), _to_phases(weight), bias, stride, padding, False)
+    phases = _direct(x, _to_phases(weight), None if bias is None else bias.repeat(4), stride, padding, True)
+    return rearrange(phases, "b (p q c) ... h w -> b ... (h p) (w q) c", p=2, q=2).movedim(-1, 1)[..., 1:-1, 1:-1]
+
+
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: Sizes, padding: Sizes, transposed: bool) -> Tensor:
+    """A 2D or 3D convolution, or its transpose."""
+    kernel = tuple(weight.shape[2:])
+    shapes = list(zip(x.shape[2:], kernel, stride, padding, strict=True))
+    axes = tuple(winograd.Axis((n - 1) * s - 2 * p + k if transposed else n, k, s, p) for n, k, s, p in shapes)
+    if weight.shape[1] == 3 and all(axis[1:4] == (4, 2, 1) and axis.length % 2 == 0 for axis in axes[-2:]):
+        return _by_phases(x, weight, bias, stride, padding, transposed)
+    # A GPU is short of bandwidth, not of multiplications, and half precision has no digits to spare.
+    suits_winograd = x.is_cpu and x.dtype.itemsize >= 4 and not torch.is_autocast_enabled("cpu")
+    if suits_winograd and (tiled := winograd.plan(axes, len(x), weight.shape[1], weight.shape[0])):
+        return _biased(winograd.convolve(x, weight, tiled, transposed), bias)
+    return _direct(x, weight, bias, stride, padding, transposed)
+
+
+class _Fast:
+    """Takes the quick routes where a layer has only a kernel, a stride and zero padding, and torch's otherwise."""
+
+    def reset_parameters(self: Any) -> None:
+        super().reset_parameters()  # type: ignore[misc]
+        self.weight.data = channels_last(self.weight.data)
+
+    def forward(self: Any, input: Tensor, *output_size: Any, **options: Any) -> Tensor:
+        if output_size or options or input.ndim != self.weight.ndim or not _is_plain(self):
+            return super().forward(input, *output_size, **options)  # type: ignore[misc]
+        return convolve(input, self.weight, self.bias, self.stride, self.padding, self.transposed)
+
+
+def _is_plain(conv: Any) -> bool:
+    zero_padded = conv.padding_mode == "zeros" and not isinstance(conv.padding, str)
+    return zero_padded and conv.groups == max(conv.dilation) == 1 and not any(conv.output_padding)
+
+
+class Conv2d(_Fast, nn.Conv2d): ...
+
+
+class Conv3d(_Fast, nn.Conv3d): ...
+
+
+class ConvTranspose2d(_Fast, nn.ConvTranspose2d): ...
+
+
+class ConvTranspose3d(_Fast, nn.ConvTranspose3d): ...
+
+
+def join_still(still: Tensor, video: Tensor) -> Tensor:
+    """`(B, C, 1, H, W)` in every frame of `(B, D, T, H, W)`, as `(B, C + D, T, H, W)`."""
+    return channels_last(torch.cat([still.expand(-1, -1, *video.shape[2:]), video], 1))
+
+
+def convolve_with_still(conv: Conv3d | ConvTranspose3d, still: Tensor, video: Tensor) -> Tensor:
+    """`conv(join_still(still, video))` at half the work. A kernel that spans frames must be transposed, and 1×1."""
+    if not _is_plain(conv) or isinstance(conv.padding, str):
+        return conv(join_still(still, video))
+    for_still, for_video = conv.weight.split([still.shape[1], video.shape[1]], 0 if conv.transposed else 1)
+    moving = convolve(video, for_video, conv.bias, conv.stride, conv.padding, conv.transposed)
+    taps, stride, padding = conv.kernel_size[0], conv.stride[0], conv.padding[0]
+    if taps == 1:
+        return moving + convolve(still, for_still, None, conv.stride, conv.padding, conv.transposed)
+    # Each tap sees the same picture, so an output frame is the sum of the taps that reach it.
+    frame = torch.arange(moving.shape[2], device=still.device)[:, None]
+    source = frame + padding - torch.arange(taps, device=still.device)
+    reaches = (source % stride == 0) & (source >= 0) & (source < stride * video.shape[2])
+    by_tap = einsum(still[:, :, 0], for_still[..., 0, 0], "b i h w, i o k -> b k h w o")
+    by_frame = reaches.to(by_tap.dtype).expand(len(still), -1, -1) @ by_tap.flatten(2)
+    return moving + by_frame.unflatten(2, by_tap.shape[2:]).movedim(-1, 1)

@@ -1,0 +1,107 @@
+"""What every generator and discriminator offers, and clips that depend only on a seed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mutoscope.clips import ClipSpec
+from mutoscope.devices import true_float32
+from mutoscope.errors import UserError
+from mutoscope.nets.network import Network
+from mutoscope.seeds import derive_seed
+
+
+class Latents(NamedTuple):
+    appearance: Tensor
+    motion: Tensor
+
+
+class VideoGenerator(Network):
+    """Turns two standard normal codes into a clip. Subclasses define `latent_shapes` and `forward`."""
+
+    def __init__(self, size: int, frames: int) -> None:
+        super().__init__()
+        self.size, self.frames = size, frames
+        self.clip_spec = ClipSpec((size, size), frames)
+        """How its training clips were cut."""
+
+    def latent_shapes(self, frames: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The shapes of one clip's appearance and motion codes, for a clip of at least `frames` frames."""
+        raise NotImplementedError
+
+    def forward(self, appearance: Tensor, motion: Tensor) -> Tensor:
+        """Clips `(B, T, 3, size, size)` in [0, 1]."""
+        raise NotImplementedError
+
+    def pieces(self, appearance: Tensor, motion: Tensor) -> Iterator[Tensor]:
+        """The same clips, a few frames at a time. Override it to sample long clips in constant memory."""
+        yield self(appearance, motion)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def sample(self, count: int) -> Tensor:
+        """Return clips for training, from the global random generator."""
+        codes = (torch.randn(count, *shape, device=self.device) for shape in self.latent_shapes(self.frames))
+        return self(*codes)[:, : self.frames].float()
+
+
+def seeded_latents(generator: VideoGenerator, ids: Sequence[int], seed: int, frames: int) -> Latents:
+    """Codes that depend only on the seed and each clip's id, on any device. A longer code extends a shorter one."""
+    streams = [np.random.default_rng(derive_seed(seed, "latents", int(i))) for i in ids]
+    codes = (
+        np.stack([s.standard_normal(shape, np.float32) for s in streams]) for shape in generator.latent_shapes(frames)
+    )
+    return Latents(*(torch.from_numpy(code).to(generator.device) for code in codes))
+
+
+@contextmanager
+def _sampling(generator: VideoGenerator) -> Iterator[None]:
+    was_training = generator.training
+    try:
+        with torch.no_grad(), true_float32(generator.device):
+            generator.eval()
+            yield
+    finally:
+        generator.train(was_training)
+
+
+def stream(generator: VideoGenerator, latents: Latents, frames: int) -> Iterator[Tensor]:
+    """Exactly `frames` frames of each clip, in pieces `(B, t, 3, H, W)`, in eval mode and full precision."""
+    pieces, left = generator.pieces(*latents), frames
+    while left > 0:
+        with _sampling(generator):
+            piece = next(pieces, None)
+        if piece is None:
+            raise UserError(f"{type(generator).__name__} makes {frames - left} frames, not {frames}. Ask for fewer.")
+        yield piece[:, :left]
+        left -= piece.shape[1]
+
+
+def generate(generator: VideoGenerator, ids: Sequence[int], seed: int, frames: int | None = None) -> Tensor:
+    """The clips with these ids, as `(B, T, 3, H, W)` in [0, 1]. The global random generator is left alone."""
+    frames = frames or generator.frames
+    return torch.cat(list(stream(generator, seeded_latents(generator, ids, seed, frames), frames)), 1)
+
+
+class Discriminator(Network):
+    """A body that the pretext tasks share, and a last part that tells real from generated."""
+
+    mixes_samples = True
+    """Whether a sample's logits may depend on the rest of its batch, as with BatchNorm."""
+
+    def features(self, pixels: Tensor) -> Tensor:
+        """Frames `(B, 3, H, W)` to `(B, C, h, w)`, or clips `(B, T, 3, H, W)` to `(B, C, t, h, w)`, from [0, 1]."""
+        raise NotImplementedError
+
+    def judge(self, features: Tensor) -> Tensor:
+        """Logits `(B, ...)`, high for real."""
+        raise NotImplementedError
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.judge(self.features(pixels))
