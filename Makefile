@@ -34,7 +34,7 @@ lint: .venv/.installed-dev ## Run ruff, mypy and import-linter
 	$(BIN)/lint-imports
 
 bench: .venv/.installed-dev ## Time mutoscope beside the plain baseline; ARGS=--help lists the options
-	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python -m benchmarks speed $(ARGS)
 
 reproduce-table1: install ## Table 1 of both papers, on the datasets under DATA; QUICK=1 runs it small
 	@$(BIN)/mutoscope reproduce svgan-table1 geometry-table1 $(if $(DATA),--data "$$DATA") \

@@ -18,11 +18,12 @@ from lightning.fabric.utilities.rank_zero import _get_rank, rank_zero_only
 from lightning.pytorch.utilities import move_data_to_device
 from lightning_utilities import apply_to_collection
 
-import mutoscope.cli.trainer  # noqa: F401  (imported once, before the forks)
+import mutoscope.cli.trainer  # imported once, before the forks
+import mutoscope.modules  # noqa: F401
 from mutoscope.cli.main import main
-from mutoscope.data.clips.shapes import MovingShapes
+from mutoscope.clips.shapes import MovingShapes
 from mutoscope.media import write_video
-from mutoscope.metrics import i3d_weights
+from mutoscope.metrics import i3d
 from mutoscope.metrics.i3d import I3D_NAME, FeatureNetwork
 
 PATIENCE_SECONDS = 900
@@ -61,7 +62,7 @@ class Witness(Callback):
 
 def mutoscope_with_stand_in(arguments):
     torch.set_num_threads(1)
-    i3d_weights.load_i3d = lambda weights=None: FeatureNetwork(Colours(), I3D_NAME)
+    i3d.load_i3d = lambda weights=None: FeatureNetwork(Colours(), I3D_NAME)
     main(arguments)
 
 
@@ -141,7 +142,7 @@ class Job:
         return "If it stops" in self.log.read_text()
 
     def until(self, condition):
-        """Wait for `condition`, or for the job's end. Gives the seconds that it took."""
+        """Wait for `condition`, or for the job's end. Return the seconds that it took."""
         start = time.monotonic()
         while self.running() and not condition():
             assert time.monotonic() < start + PATIENCE_SECONDS, f"The job hangs:\n{self.log.read_text()}"
@@ -153,7 +154,7 @@ class Job:
         return set(self.statuses.values())
 
     def ends_cleanly(self, status=0):
-        """Require this status of every process, no traceback and no survivor. Gives the output."""
+        """Require this status of every process, no traceback and no survivor. Return the output."""
         statuses, output = self.wait(), self.log.read_text()
         assert statuses == {status}, f"The statuses are {statuses}:\n{output}"
         assert "Traceback" not in output, output

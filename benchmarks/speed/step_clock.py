@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from lightning import Callback
-from timing import Timing, flop_counter, now
+
+from benchmarks.speed.timing import Timing, flop_counter, now
 
 
 class StepClock(Callback):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
+lazy from torch.utils.flop_counter import FlopCounterMode
 
 
 class Timing(NamedTuple):
@@ -21,8 +22,6 @@ def now() -> float:
 
 
 def flop_counter():
-    from torch.utils.flop_counter import FlopCounterMode
-
     return FlopCounterMode(display=False)
 
 

@@ -25,7 +25,7 @@ def adam(net: nn.Module) -> torch.optim.Adam:
     return torch.optim.Adam(net.parameters(), 2e-4, (0.5, 0.999))
 
 
-def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
+def optimizer_step(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
@@ -35,8 +35,8 @@ def called_real(logits: Tensor) -> Tensor:
     return F.softplus(-logits).mean()
 
 
-def critic_loss(critic: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
-    return called_real(critic(real)) + called_real(-critic(fake.detach()))
+def discriminator_loss(discriminator: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
+    return called_real(discriminator(real)) + called_real(-discriminator(fake.detach()))
 
 
 class MoCoGANGenerator(nn.Module):
@@ -58,7 +58,7 @@ class MoCoGANGenerator(nn.Module):
         return images.unflatten(0, (count, frames)).transpose(1, 2)
 
 
-def mocogan_critic(widths: list[int], conv: Callable, norm: Callable, last: nn.Module) -> nn.Module:
+def mocogan_discriminator(widths: list[int], conv: Callable, norm: Callable, last: nn.Module) -> nn.Module:
     layers: list[nn.Module] = []
     for depth, (a, b) in enumerate(pairwise(widths)):
         layers += [conv(a, b, 4 if depth < 4 else 1), norm(b) if a > 3 else nn.Identity(), nn.LeakyReLU(0.2, True)]
@@ -67,13 +67,13 @@ def mocogan_critic(widths: list[int], conv: Callable, norm: Callable, last: nn.M
 
 def mocogan(batch: int, size: int = 64, frames: int = FRAMES, width: int = 64) -> Step:
     generator, widths = MoCoGANGenerator(size, width), widths_of(size, width)
-    image = mocogan_critic(
+    image = mocogan_discriminator(
         widths_of(32, width),
         lambda a, b, _: nn.Conv2d(a, b, 4, 2, 1, bias=False),
         nn.BatchNorm2d,
         nn.Conv2d(4 * width, 1, 4, 2, 1, bias=False),
     )
-    video = mocogan_critic(
+    video = mocogan_discriminator(
         widths,
         lambda a, b, taps: nn.Conv3d(a, b, (taps, 4, 4), (1, 2, 2), (0, 1, 1), bias=False),
         nn.BatchNorm3d,
@@ -83,10 +83,10 @@ def mocogan(batch: int, size: int = 64, frames: int = FRAMES, width: int = 64) -
     real = torch.randn(batch, 3, frames, size, size)
 
     def step() -> None:
-        descend(for_image, critic_loss(image, real[:, :, 0], generator(batch, 1)[:, :, 0]))
-        descend(for_video, critic_loss(video, real, generator(batch, frames)))
+        optimizer_step(for_image, discriminator_loss(image, real[:, :, 0], generator(batch, 1)[:, :, 0]))
+        optimizer_step(for_video, discriminator_loss(video, real, generator(batch, frames)))
         fooled = called_real(image(generator(batch, 1)[:, :, 0])) + called_real(video(generator(batch, frames)))
-        descend(for_generator, fooled)
+        optimizer_step(for_generator, fooled)
 
     return step
 
@@ -126,7 +126,7 @@ class G3ANGenerator(nn.Module):
         return self.to_rgb(clip).tanh()
 
 
-def g3an_critic(convs: list[nn.Module]) -> nn.Module:
+def g3an_discriminator(convs: list[nn.Module]) -> nn.Module:
     layers = [layer for conv in convs for layer in (spectral_norm(conv), nn.LeakyReLU(0.2, True))]
     return nn.Sequential(*layers[:-1])
 
@@ -134,21 +134,21 @@ def g3an_critic(convs: list[nn.Module]) -> nn.Module:
 def g3an(batch: int, size: int = 64, frames: int = FRAMES, width: int = 64) -> Step:
     generator, widths = G3ANGenerator(size, width), list(pairwise(widths_of(size, width)))
     last = widths[-1][1]
-    image = g3an_critic([*(nn.Conv2d(a, b, 4, 2, 1) for a, b in widths), nn.Conv2d(last, 1, 4)])
+    image = g3an_discriminator([*(nn.Conv2d(a, b, 4, 2, 1) for a, b in widths), nn.Conv2d(last, 1, 4)])
     body = [
         conv
         for depth, (a, b) in enumerate(widths)
         for conv in (nn.Conv3d(a, b, (1, 4, 4), (1, 2, 2), (0, 1, 1)), nn.Conv3d(b, b, (4 if depth < 4 else 1, 1, 1)))
     ]
-    video = g3an_critic([*body, nn.Conv3d(last, last, (1, 4, 4)), nn.Conv3d(last, 1, (4, 1, 1))])
+    video = g3an_discriminator([*body, nn.Conv3d(last, last, (1, 4, 4)), nn.Conv3d(last, 1, (4, 1, 1))])
     for_generator, for_image, for_video = map(adam, (generator, image, video))
     real = torch.randn(batch, 3, frames, size, size)
 
     def step() -> None:
         fake = generator(batch, frames)
-        descend(for_video, critic_loss(video, real, fake))
-        descend(for_image, critic_loss(image, real[:, :, 0], fake[:, :, 0]))
-        descend(for_generator, called_real(video(fake)) + called_real(image(fake[:, :, 0])))
+        optimizer_step(for_video, discriminator_loss(video, real, fake))
+        optimizer_step(for_image, discriminator_loss(image, real[:, :, 0], fake[:, :, 0]))
+        optimizer_step(for_generator, called_real(video(fake)) + called_real(image(fake[:, :, 0])))
 
     return step
 
@@ -206,7 +206,7 @@ def flownets(batch: int, size: tuple = (320, 448), width: int = 64, stages: int 
         loss = sum(w * e for w, e in zip([0.32, 0.08, 0.02, 0.01, 0.005], errors, strict=False))
         if teacher:
             loss += sum((a - b).norm(dim=1).mean() for a, b in zip(old[0], teacher(pairs)[0], strict=True))
-        descend(optimizer, loss)
+        optimizer_step(optimizer, loss)
 
     return step
 
@@ -220,7 +220,7 @@ def classifier(width: int = 64, stages: int = 5, classes: int = 4) -> nn.Sequent
 def finetune(batch: int, size: int = 224, width: int = 64, stages: int = 5) -> Step:
     net, pairs, labels = classifier(width, stages), torch.randn(batch, 6, size, size), torch.randint(4, (batch,))
     optimizer = torch.optim.SGD(net.parameters(), 1e-2, 0.9, weight_decay=5e-4)
-    return lambda: descend(optimizer, F.cross_entropy(net(pairs), labels))
+    return lambda: optimizer_step(optimizer, F.cross_entropy(net(pairs), labels))
 
 
 def same(x: Tensor, kernel: tuple, stride: tuple) -> Tensor:

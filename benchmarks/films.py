@@ -3,10 +3,10 @@
 The films have no tag and no telling name, so by default each layout is worked out from the pictures alone.
 """
 
-import argparse
 import os
 import sys
 import tempfile
+from argparse import ArgumentParser, Namespace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple, get_args
@@ -53,7 +53,7 @@ def load_scene(folder: Path) -> Scene:
 
 
 def write_film(path: Path, scene: Scene, layout: str, letterboxed: bool, crf: int = 23, frames: int = 24) -> Path:
-    views = [np.pad(view, [(BAR * letterboxed,) * 2, (0, 0), (0, 0)]) for view in scene.views]
+    views = [np.pad(view, [(BAR if letterboxed else 0,) * 2, (0, 0), (0, 0)]) for view in scene.views]
     frame = Image.fromarray(np.concatenate(views[:: -1 if "-rl" in layout else 1], axis=int("sbs" in layout)))
     if "half" in layout:
         frame = frame.resize(views[0].shape[1::-1], Image.LANCZOS)
@@ -74,9 +74,9 @@ def measure(film: Path, scene: Scene, layout: str, given: bool = False, height: 
     rows, columns = scene.disparity.shape
     found = np.asarray(Image.fromarray(disparity).resize((columns, rows), Image.NEAREST)) * columns / disparity.shape[1]
     errors = np.abs(found - scene.disparity)
-    report = pairs.report.films[0]
+    report = pairs.report.counts["films"][0]
     coverage = np.isfinite(errors).sum() / np.isfinite(scene.disparity).sum()
-    return Result(coverage, float(np.nanmean(errors)), report.layout == layout, bool(report.doubts))
+    return Result(coverage, float(np.nanmean(errors)), report["layout"] == layout, bool(report["doubts"]))
 
 
 def passes(result: Result, layout: str) -> bool:
@@ -84,32 +84,32 @@ def passes(result: Result, layout: str) -> bool:
     return result.layout_right and result.coverage >= LEAST_COVERAGE and result.error <= most_error
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=Path, help=f"the folder that holds {', '.join(SCENES)}")
     parser.add_argument("--given", action="store_true", help="give each layout as the option")
     parser.add_argument("--height", type=int, default=384)
     parser.add_argument("--crf", type=int, default=23)
-    args = parser.parse_args()
-    scenes = {name: load_scene(args.data / name) for name in SCENES}
+    parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS)
+
+
+def run(options: Namespace) -> None:
+    scenes = {name: load_scene(options.data / name) for name in SCENES}
 
     print(f"| Layout | Letterbox | {' | '.join(scenes)} |\n|---|---|{'---|' * len(scenes)}")
     everything = []
     with tempfile.TemporaryDirectory() as folder:
         os.environ["MUTOSCOPE_CACHE"] = folder
-        for layout, letterboxed in product(LAYOUTS, (False, True)):
+        for layout, letterboxed in product(options.layouts, (False, True)):
             cells = []
             for scene in scenes.values():
-                film = write_film(Path(folder, f"{len(everything)}.mp4"), scene, layout, letterboxed, args.crf)
-                result = measure(film, scene, layout, args.given, args.height)
+                film = write_film(Path(folder, f"{len(everything)}.mp4"), scene, layout, letterboxed, options.crf)
+                result = measure(film, scene, layout, options.given, options.height)
                 everything.append((result, passes(result, layout)))
-                cells.append(f"{result.coverage:.1%}, {result.error:.2f} px" + " (missed)" * (not everything[-1][1]))
+                cells.append(
+                    f"{result.coverage:.1%}, {result.error:.2f} px" + ("" if everything[-1][1] else " (missed)")
+                )
             print(f"| `{layout}` | {'yes' if letterboxed else 'no'} | {' | '.join(cells)} |", flush=True)
     results, passed = zip(*everything, strict=True)
     right, doubted = sum(result.layout_right for result in results), sum(result.doubted for result in results)
     print(f"\nOf {len(results)} films, {sum(passed)} pass, {right} have the right layout, and {doubted} a doubt.")
     sys.exit(not all(passed))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,6 @@
-"""What `speed.py` times. Each function runs in a new process, in the folder that `make_inputs` has filled.
+"""What the speed study times. Each function runs in a new process, in the folder that `make_inputs` has filled.
 
-It takes a side: `baseline`, `cli` or `python`. mutoscope is imported late, so as not to count in a baseline's memory.
+It takes a side: `baseline`, `cli` or `python`. mutoscope is imported lazily, so as not to count in a baseline's memory.
 """
 
 import contextlib
@@ -18,8 +18,23 @@ import av
 import baseline
 import numpy as np
 import torch
-from timing import Timing, timed
 from torch.nn import functional as F
+lazy import decord
+lazy from lightning import Trainer
+lazy from PIL import Image
+lazy from sklearn.model_selection import LeaveOneOut, cross_val_predict
+lazy from sklearn.svm import SVC
+
+from benchmarks.speed.timing import Timing, timed
+lazy import mutoscope
+lazy from benchmarks.speed.step_clock import StepClock
+lazy from mutoscope import nets
+lazy from mutoscope.cli.main import main
+lazy from mutoscope.inference.flow import write_flows
+lazy from mutoscope.metrics import FrechetVideoDistance, LeaveOneOutSVM
+lazy from mutoscope.nets.fast.matmul import matmul
+lazy from mutoscope.storage.formats import FORMAT
+lazy from mutoscope.storage.networks import write_export
 
 DEVICE = os.environ.get("BENCH_DEVICE", "cpu")
 NETWORKS = ("generator", "image_discriminator", "video_discriminator")
@@ -27,8 +42,6 @@ VIDEOS, FRAMES = 32, 150
 
 
 def command(*arguments: object) -> None:
-    from mutoscope.cli.main import main
-
     with contextlib.redirect_stdout(io.StringIO()):
         main(list(map(str, arguments)))
 
@@ -41,7 +54,6 @@ def on_device(make, *arguments, **options):
 
 def make_inputs(_side: str) -> Timing:
     """Class folders of videos like UCF101's, and a 3D film: smooth noise that drifts."""
-    from PIL import Image
 
     def write(path: Path, frames, codec: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -73,22 +85,19 @@ def make_inputs(_side: str) -> Timing:
 
 def multiply(_side: str) -> Timing:
     """The limit: large float32 products, by the quicker of torch's two ways."""
-    from mutoscope.nets.fast.matmul import product
-
     a = torch.rand(4, 2048, 2048, device=DEVICE)
-    return min(timed(partial(way, a, a), True, 1) for way in (torch.matmul, product))
+    return min(timed(partial(way, a, a), True, 1) for way in (torch.matmul, matmul))
 
 
 def _fit(side: str, preset: str, options: dict, in_python) -> Timing:
     """`StepClock` ends the process."""
     if side == "cli":
-        clock = json.dumps([{"class_path": "step_clock.StepClock", "init_args": {"out": sys.argv[-1]}}])
+        clock = json.dumps(
+            [{"class_path": "benchmarks.speed.step_clock.StepClock", "init_args": {"out": sys.argv[-1]}}]
+        )
         options |= {"trainer.accelerator": DEVICE, "trainer.limit_val_batches": 0, "trainer.callbacks": clock}
         options["trainer.default_root_dir"] = tempfile.mkdtemp(dir=".")
         command("fit", "-c", preset, *(f"--{name}={value}" for name, value in options.items()))
-    from lightning import Trainer
-    from step_clock import StepClock
-
     module, data = in_python()
     clock, gpu = StepClock(sys.argv[-1], DEVICE == "cpu"), {"precision": "bf16-mixed", "benchmark": True}
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "limit_val_batches": 0}
@@ -100,8 +109,6 @@ def _fit(side: str, preset: str, options: dict, in_python) -> Timing:
 
 
 def _gan_networks(backbone: str, size: int, frames: int, width: int) -> list:
-    from mutoscope import nets
-
     name = {"mocogan": "MoCoGAN", "g3an": "G3AN"}[backbone]
     image = nets.MoCoGANImageDiscriminator(width) if backbone == "mocogan" else nets.G3ANImageDiscriminator(size, width)
     generator, video = (getattr(nets, name + part)(size, frames, width) for part in ("Generator", "VideoDiscriminator"))
@@ -111,8 +118,6 @@ def _gan_networks(backbone: str, size: int, frames: int, width: int) -> list:
 def gan(side: str, backbone: str, tasks: bool, batch: int, size: int = 64, frames: int = 16, width: int = 64) -> Timing:
     if side == "baseline":
         return timed(on_device(getattr(baseline, backbone), batch, size, frames, width))
-    import mutoscope
-
     weights = {} if tasks else {"lambda_d": 0, "lambda_g": 0}
     options = {"data.root": "few", "data.batch_size": batch, "data.size": size, "data.frames": frames}
     options |= {f"model.{name}.width": width for name in NETWORKS} | {f"model.{name}": 0 for name in weights}
@@ -124,21 +129,17 @@ def gan(side: str, backbone: str, tasks: bool, batch: int, size: int = 64, frame
     return _fit(side, f"svgan/{backbone}", options, in_python)
 
 
-def _saved(module, path: str, **extra) -> str:
-    """An untrained module's export."""
-    from mutoscope.storage.networks import write_export
-
-    shutil.rmtree(path, ignore_errors=True)
-    return str(write_export({"network": module.recipe(), "weights": module.state_dict(), "steps": 0, **extra}, path))
+def _saved(module, kind: str, **extra) -> str:
+    """Export an untrained network into a folder that is named after its kind."""
+    shutil.rmtree(kind, ignore_errors=True)
+    stored = {"format": FORMAT, "kind": kind, "network": module.recipe(), "weights": module.state_dict(), "steps": 0}
+    return str(write_export(stored | extra, kind))
 
 
 def geometry(side: str, distil: bool, batch: int, size: tuple = (320, 448), width: int = 64, stages: int = 5) -> Timing:
     if side == "baseline":
         return timed(on_device(baseline.flownets, batch, size, width, stages, distil))
-    import mutoscope
-    from mutoscope.nets import FlowNetS
-
-    model = {"task": "disparity", "init_from": _saved(FlowNetS(width, stages), "flow")} if distil else {}
+    model = {"task": "disparity", "init_from": _saved(nets.FlowNetS(width, stages), "flow")} if distil else {}
     model |= {"width": width, "stages": stages}
     options = {"data": "PairDataModule", "data.batch_size": batch, "data.size": list(size)}
     options |= {f"model.{name}": value for name, value in model.items()}
@@ -153,8 +154,6 @@ def geometry(side: str, distil: bool, batch: int, size: tuple = (320, 448), widt
 def finetune(side: str, batch: int, size: int = 224, width: int = 64, stages: int = 5) -> Timing:
     if side == "baseline":
         return timed(on_device(baseline.finetune, batch, size, width, stages))
-    import mutoscope
-
     options = {"data": "LabelledDataModule", "data.root": "videos", "data.batch_size": batch, "data.size": size}
     data = mutoscope.LabelledDataModule("videos", size=size, gap=1, mirror=True, batch_size=batch)
     options |= {"model.width": width, "model.stages": stages}
@@ -172,13 +171,13 @@ def sample(side: str, backbone: str, count: int, size: int = 64, frames: int = 1
         return timed(
             torch.inference_mode()(lambda: [plain(len(ids), frames) for ids in torch.arange(count).split(at_once)])
         )
-    from mutoscope import generate
-
     generator, *_ = _gan_networks(backbone, size, frames, width)
     if side == "python":
         generator.to(DEVICE)
-        return timed(lambda: [generate(generator, ids, 0) for ids in torch.arange(count).split(at_once)], True)
-    run = _saved(generator, "gan", clip_format={"size": size, "frames": frames, "strides": [1], "crop": "centre"})
+        return timed(
+            lambda: [mutoscope.generate(generator, ids, 0) for ids in torch.arange(count).split(at_once)], True
+        )
+    run = _saved(generator, "gan", clip_spec={"size": size, "frames": frames, "strides": [1], "crop": "centre"})
     return timed(
         lambda: command("sample", run, "--count", count, "--device", DEVICE, "--out", tempfile.mkdtemp(dir="."))
     )
@@ -204,8 +203,6 @@ def i3d(side: str, clips: int, frames: int = 16) -> Timing:
     pixels = torch.rand(clips, frames, 3, 224, 224, device=DEVICE)
     if side == "baseline":
         return timed(partial(_plain_i3d(), pixels.transpose(1, 2).contiguous()))
-    from mutoscope.metrics import FrechetVideoDistance
-
     return timed(partial(FrechetVideoDistance().to(DEVICE).update, pixels, real=True), True)
 
 
@@ -220,9 +217,9 @@ def score(side: str, clips: int) -> Timing:
             network(frames.unflatten(0, (clips, 16)).transpose(1, 2)).T.cov().cpu()
 
     def ours() -> None:
-        import mutoscope
-
-        for features in Path(os.environ["MUTOSCOPE_CACHE"]).glob("features/*/*.*"):
+        for features in Path(os.environ["MUTOSCOPE_CACHE"]).glob(
+            "features/*/" + "?" * 64
+        ):  # a clip's is named by a hash
             features.unlink()
         if side == "cli":
             command("score", "videos/0", "videos/1", "--clips", clips, "--device", DEVICE)
@@ -249,15 +246,17 @@ def recognise(side: str, verb: str, videos: str, size: int = 224, width: int = 6
     if side == "baseline":
         torch.save(baseline.classifier(width, stages).state_dict(), "plain.pt")
         return timed(plainly)
-    import mutoscope
-    from mutoscope import nets
-
-    cut = {"size": size, "frames": 2} | ({} if verb == "embed" else {"per_video": 25, "augmentable": True})
+    spec = {"size": size, "frames": 2} | ({} if verb == "embed" else {"per_video": 25, "augmentable": True})
     run = _saved(
-        nets.SoftmaxClassifier(nets.GeometryEncoder(width, stages).recipe(), list("abcd")), "run", sample_format=cut
+        nets.SoftmaxClassifier(nets.GeometryEncoder(width, stages).recipe(), list("abcd")),
+        "classifier",
+        clip_spec=spec,
+        seen={},
+        encoder_seen={},
     )
     if side == "cli":
-        return timed(partial(command, verb, run, videos, "--device", DEVICE, *["--out", "a.npz"] * (verb == "embed")))
+        out = ["--out", "a.npz"] if verb == "embed" else []
+        return timed(partial(command, verb, run, videos, "--device", DEVICE, *out))
     return timed(partial(getattr(mutoscope, f"{verb}_videos"), run, videos, device=DEVICE), True)
 
 
@@ -266,8 +265,6 @@ def flow(side: str, source: str, width: int = 64, stages: int = 5) -> Timing:
 
     @torch.inference_mode()
     def plainly() -> None:
-        from PIL import Image
-
         net = baseline.FlowNetS(width, stages).to(DEVICE)
         net.load_state_dict(torch.load("plain.pt"))
         pictures = (torch.tensor(np.asarray(Image.open(name))).movedim(-1, 0) for name in source.split())
@@ -284,26 +281,20 @@ def flow(side: str, source: str, width: int = 64, stages: int = 5) -> Timing:
     if side == "baseline":
         torch.save(baseline.FlowNetS(width, stages).state_dict(), "plain.pt")
         return timed(plainly)
-    from mutoscope import load_flownet
-    from mutoscope.inference.flow import write_flows
-    from mutoscope.nets import FlowNetS
-
-    run, (first, *second) = _saved(FlowNetS(width, stages), "flow"), map(Path, source.split())
+    run, (first, *second) = _saved(nets.FlowNetS(width, stages), "flow"), map(Path, source.split())
 
     def ours() -> None:
         shutil.rmtree("flows", ignore_errors=True)
         if side == "cli":
             command("flow", run, first, *second, "--device", DEVICE, "--out", "flows")
         else:
-            write_flows(load_flownet(run).to(DEVICE), first, next(iter(second), None), "flow", "flows")
+            write_flows(mutoscope.load_flownet(run).to(DEVICE), first, next(iter(second), None), "flow", "flows")
 
     return timed(ours, side == "python")
 
 
 def prepare(side: str, kind: str, root: str) -> Timing:
     """The baseline is the same work on one core."""
-    import mutoscope
-
     if side == "baseline":
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     preset, make = {
@@ -328,11 +319,7 @@ def prepare(side: str, kind: str, root: str) -> Timing:
 
 def load(side: str, batch: int) -> Timing:
     if side != "baseline":
-        from mutoscope import ClipDataModule
-
-        return timed(partial(next, iter(ClipDataModule("videos", batch_size=batch).train_dataloader())))
-    import decord
-
+        return timed(partial(next, iter(mutoscope.ClipDataModule("videos", batch_size=batch).train_dataloader())))
     paths, random = list(Path("videos").rglob("*.avi")), np.random.default_rng(0)
 
     def clip() -> np.ndarray:
@@ -343,16 +330,12 @@ def load(side: str, batch: int) -> Timing:
 
 
 def svm(side: str, videos: int, width: int, classes: int) -> Timing:
-    from sklearn.model_selection import LeaveOneOut, cross_val_predict
-    from sklearn.svm import SVC
-
     random, labels = np.random.default_rng(0), np.arange(videos) % classes
     features = 3 + 0.13 * random.normal(size=(classes, width))[labels] + random.normal(size=(videos, width))
     features /= np.linalg.norm(features, axis=1, keepdims=True)
     if side == "baseline":
         plain = SVC(kernel="linear", C=10 / features.var(0).sum())
         return timed(partial(cross_val_predict, plain, features, labels, cv=LeaveOneOut()))
-    from mutoscope.metrics import LeaveOneOutSVM
 
     def ours() -> None:
         metric = LeaveOneOutSVM()
@@ -364,4 +347,6 @@ def svm(side: str, videos: int, width: int, classes: int) -> Timing:
 
 if __name__ == "__main__":
     name, side, options, out = sys.argv[1:]
+    if side == "python":  # as the command line does, and as the manual tells scripts to
+        mutoscope.keep_freed_memory()
     Path(out).write_text(repr(tuple(globals()[name](side, **json.loads(options)))))

@@ -1,6 +1,5 @@
-"""Times everything that users call beside a plain baseline, one after the other. Writes a table and a chart."""
+"""Time everything that users call beside a plain baseline, one after the other. Write a table and a chart."""
 
-import argparse
 import ast
 import json
 import os
@@ -8,10 +7,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
+
+lazy from matplotlib.figure import Figure
+
+from benchmarks import ROOT
 
 SIDES = ("cli", "python")
 SMALL_GAN, UNTUNED_GAN = {"batch": 16, "size": 32, "width": 16}, {"batch": 2, "size": 128, "frames": 32}
@@ -37,7 +41,7 @@ def cases(on_gpu: bool) -> Iterator[Case]:
     for backbone, name, batch in (("mocogan", "MoCoGAN", 16), ("g3an", "G3AN", 8)):
         batch = 32 if on_gpu else batch
         for tasks in (False, True):
-            work, gan = f"{name} step" + ", both tasks" * tasks, {"backbone": backbone, "tasks": tasks}
+            work, gan = f"{name} step, both tasks" if tasks else f"{name} step", {"backbone": backbone, "tasks": tasks}
             yield Case(work, f"64×64, batch {batch}", "gan", gan | {"batch": batch})
             yield Case(work, "32×32, width 16, batch 16", "gan", gan | SMALL_GAN)
             yield Case(work, "128×128, 32 frames, batch 2", "gan", gan | UNTUNED_GAN, ("cli",))
@@ -83,7 +87,7 @@ def cases(on_gpu: bool) -> Iterator[Case]:
     )
 
 
-def run(command: list[str], folder: Path) -> tuple[float, float]:
+def run_python(command: list[str], folder: Path) -> tuple[float, float]:
     """A process's wall time and peak memory on the host."""
     start = time.perf_counter()
     with tempfile.TemporaryFile("w+") as log:
@@ -96,8 +100,9 @@ def run(command: list[str], folder: Path) -> tuple[float, float]:
 
 
 def measure(folder: Path, workload: str, side: str, options: dict) -> Measured:
-    script = Path(__file__).absolute().with_name("workloads.py")
-    _, gigabytes = run([str(script), workload, side, json.dumps(options), "timing"], folder)
+    _, gigabytes = run_python(
+        ["-m", "benchmarks.speed.workloads", workload, side, json.dumps(options), "timing"], folder
+    )
     seconds, flops = ast.literal_eval((folder / "timing").read_text())
     return Measured(seconds, flops or 0, gigabytes)
 
@@ -112,9 +117,7 @@ def row(case: Case, plain: Measured, ours: dict[str, Measured], limit: float) ->
     return "| " + " | ".join([case.work, case.size, f"{plain.seconds * 1e3:,.1f}", *times, *share, memory]) + " |"
 
 
-def draw(path: Path, ratios: dict[str, dict[str, float]]) -> None:
-    from matplotlib.figure import Figure
-
+def plot(path: Path, ratios: dict[str, dict[str, float]]) -> None:
     figure = Figure((10, 1.5 + 0.24 * len(ratios)), layout="constrained")
     axes = figure.subplots()
     for side, marker in zip(SIDES, "o+", strict=True):
@@ -129,13 +132,14 @@ def draw(path: Path, ratios: dict[str, dict[str, float]]) -> None:
     figure.savefig(path, dpi=110)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--short", action="store_true", help="One size and one interface of each kind of work")
     parser.add_argument("--only", nargs="+", default=[""], help="Only the rows that hold one of these words")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--out", type=Path, default=Path("runs/bench"))
-    options = parser.parse_args()
+
+
+def run(options: Namespace) -> None:
     chosen = [c for c in cases(options.device != "cpu") if any(word in f"{c.work} {c.size}" for word in options.only)]
     if options.short:
         chosen = [
@@ -151,6 +155,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         os.environ |= {"MUTOSCOPE_CACHE": str(folder / "cache"), "BENCH_DEVICE": options.device}
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
         measure(folder, "make_inputs", "", {})
         product = measure(folder, "multiply", "", {})
         say(
@@ -165,13 +170,10 @@ def main() -> None:
         starts = {"`--help`": "-m mutoscope --help", "`presets`": "-m mutoscope presets"}
         starts |= {"`fit --help`": "-m mutoscope fit --help", "Python's `import torch`": "-c __import__('torch')"}
         seconds = (
-            f"{name} {min(run(words.split(), folder)[0] for _ in range(2)):.2f} s" for name, words in starts.items()
+            f"{name} {min(run_python(words.split(), folder)[0] for _ in range(2)):.2f} s"
+            for name, words in starts.items()
         )
         say(f"\nThe limit: {product.flops / product.seconds / 1e9:,.0f} GFLOP/s. Start-up: {', '.join(seconds)}.")
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "speed.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
-    draw(options.out / "speed.png", ratios)
-
-
-if __name__ == "__main__":
-    main()
+    plot(options.out / "speed.png", ratios)

@@ -1,0 +1,160 @@
+"""Train geometry/quick and its second stage, and score their flow or probe them. Run it again to resume."""
+
+import contextlib
+import io
+import json
+import statistics
+from argparse import ArgumentParser, Namespace
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from mutoscope import load_flownet
+from mutoscope.cli.main import main as mutoscope
+from mutoscope.media import find_videos, read_flow
+from mutoscope.metrics import EndPointError
+
+MIDDLEBURY = {"im2.png": ("im6.png", "disp2.png", 4), "view1.png": ("view5.png", "disp1.png", 2)}
+
+
+@dataclass
+class Runs:
+    """The runs under `out`, each made once. `extra` options come last in every fit."""
+
+    out: Path
+    extra: list[str]
+
+    def fit(self, name: str, *options: str) -> Path:
+        return self._once("fit", name, "result.json", *options, *self.extra)
+
+    def test(self, name: str, *options: str) -> dict:
+        return json.loads((self._once("test", name, "test.json", *options) / "test.json").read_text())
+
+    def geometry_stages(self, seed: int) -> tuple[Path, Path]:
+        """Train on flow, and then on disparity without forgetting it."""
+        flow = self.fit(f"flow-{seed}", "-c=geometry/quick", f"--seed_everything={seed}")
+        return flow, self.second_stage(f"progressive-{seed}", flow, f"--seed_everything={seed}")
+
+    def second_stage(self, name: str, flow: Path, *options: str) -> Path:
+        stage = "--model.task=disparity", f"--model.init_from={flow}", "--trainer.max_steps=2000"
+        return self.fit(name, "-c=geometry/quick", *stage, *options)
+
+    def _once(self, command: str, name: str, result: str, *options: str) -> Path:
+        if not (self.out / name / result).exists():
+            with contextlib.redirect_stdout(io.StringIO()):
+                mutoscope([command, *options, f"--trainer.default_root_dir={self.out / name}"])
+        return self.out / name
+
+
+def pair(first: Path, second: Path) -> torch.Tensor:
+    views = np.stack([Image.open(path).convert("RGB") for path in (first, second)])
+    return torch.from_numpy(views).movedim(-1, 1)[None] / 255
+
+
+def chairs(folder: Path) -> list:
+    return [
+        (
+            pair(*(path.with_name(path.name.replace("flow.flo", f"img{view}.ppm")) for view in (1, 2))),
+            torch.tensor(read_flow(path)).movedim(-1, 0)[None],
+        )
+        for path in sorted(folder.rglob("*_flow.flo"))
+    ]
+
+
+def middlebury(folder: Path) -> list:
+    pairs = []
+    for left, (right, truth, levels) in MIDDLEBURY.items():
+        for path in sorted(folder.rglob(left)):
+            disparity = torch.tensor(np.asarray(Image.open(path.with_name(truth)).convert("L"))) / levels
+            flow = torch.stack([-disparity, 0 * disparity]).where(disparity > 0, torch.nan)
+            pairs.append((pair(path, path.with_name(right)), flow[None]))
+    return pairs
+
+
+@torch.no_grad()
+def error(predict, pairs: list) -> float:
+    metric = EndPointError()
+    for images, truth in pairs:
+        metric.update(predict(images), truth)
+    return float(metric.compute())
+
+
+def flow(options: Namespace, runs: Runs) -> None:
+    """End-point errors on real pairs."""
+    real = [chairs(options.chairs), middlebury(options.middlebury)]
+    first, second = zip(*map(runs.geometry_stages, range(options.seeds)), strict=True)
+    rows = [("geometry/quick", first, True), ("Without the pyramid", first, False), ("Then disparity", second, True)]
+    for name, option in (("cross-entropy", "distillation_loss=cross_entropy"), ("fine-tuning", "distillation=0")):
+        rows.append((f"Then disparity, by {name}", [runs.second_stage(name, first[0], f"--model.{option}")], True))
+    if options.textures:
+        textured = runs.fit("textured", "-c=geometry/quick", f"--data.root={options.textures}")
+        rows.append(("Own textures", [textured], True))
+    print("| Network | Chairs | Middlebury | Rendered |\n|---|---|---|---|")
+    still = [error(lambda images: 0 * images[:, 0, :2], pairs) for pairs in real]
+    still.append(json.loads((first[0] / "result.json").read_text())["val/flow_epe_if_still"])
+    print("| No motion |", " | ".join(f"{each:.2f}" for each in still), "|")
+    for name, folders, pyramid in rows:
+        networks = [load_flownet(each).with_tasks(["flow"], pyramid).eval() for each in folders]
+        columns = [[error(network, pairs) for network in networks] for pairs in real]
+        columns.append([json.loads((each / "result.json").read_text())["val/flow_epe"] for each in folders if pyramid])
+        cells = [f"{statistics.mean(c):.2f} ({', '.join(f'{x:.2f}' for x in c)})" if c else "" for c in columns]
+        print(f"| {name} |", " | ".join(cells), "|")
+
+
+def write_people(strips: Path, table: Path) -> None:
+    """In each action's folder, the same nine people come in the same order."""
+    folders = sorted({video.parent for video in find_videos(strips)})
+    rows = [f"{folder.name}/{v.name},{person}\n" for folder in folders for person, v in enumerate(find_videos(folder))]
+    table.write_text("".join(rows))
+
+
+def probe(options: Namespace, runs: Runs) -> None:
+    """The probe's accuracy on the Weizmann strips with each kind of encoder, leaving one person out."""
+    people, data = options.out / "people.csv", f"--data.root={options.strips}"
+    options.out.mkdir(parents=True, exist_ok=True)
+    write_people(options.strips, people)
+
+    accuracies: dict[str, list[float]] = {}
+    for number in range(options.seeds):
+        seed = f"--seed_everything={number}"
+        first, second = runs.geometry_stages(number)
+        encoders = {
+            "random": [],
+            "flow": [f"--model.init_from={first}"],
+            "progressive": [f"--model.init_from={second}"],
+        }
+        if number == 0:
+            gan = runs.fit("gan", "-c=svgan/quick", data, "--trainer.limit_val_batches=0", seed)
+            encoders |= {name: [f"--model.init_from={name}"] for name in options.public}
+            for kind in ("video", "image"):
+                encoders[f"{kind}-discriminator"] = [f"--model.init_from={gan}", f"--model.discriminator={kind}"]
+        for name, encoder in encoders.items():
+            tested = runs.test(
+                f"probe-{name}-{number}", "-c=scene/folder", data, f"--data.groups={people}", *encoder, seed
+            )
+            accuracies.setdefault(name, []).append(tested["accuracy"])
+    print("| Encoder | Mean | Each seed |\n|---|---|---|")
+    for name, each in accuracies.items():
+        print(f"| {name} | {statistics.mean(each):.1%} | {', '.join(f'{one:.1%}' for one in each)} |")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parts = parser.add_subparsers(metavar="PART", required=True)
+    of = {part: parts.add_parser(part.__name__, help=part.__doc__) for part in (flow, probe)}
+    of[flow].add_argument("chairs", type=Path, help="a few samples of FlyingChairs")
+    of[flow].add_argument("middlebury", type=Path, help="stereo pairs of 2003 at quarter size, and of 2005-6 at half")
+    of[flow].add_argument("--textures", type=Path, help="also train seed 0 with textures from these videos")
+    of[probe].add_argument("strips", type=Path)
+    of[probe].add_argument("--public", nargs="*", default=["resnet18", "i3d"], help="the encoders to download")
+    for part, own in of.items():
+        own.set_defaults(part=part)
+        own.add_argument("--out", type=Path, default=Path("runs/encoders"))
+        own.add_argument("--seeds", type=int, default=3)
+        own.add_argument("extra", nargs="*", help="after --, options for every fit")
+
+
+def run(options: Namespace) -> None:
+    options.part(options, Runs(options.out, options.extra))

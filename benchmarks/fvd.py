@@ -1,0 +1,129 @@
+"""Checks on FVD: published answers, spoiled clips, and its standard error."""
+
+import statistics
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mutoscope import ClipDataModule
+from mutoscope.batches import to_uint8, to_unit
+from mutoscope.clips import stack_clips
+from mutoscope.clips.offsets import distinct_clips
+from mutoscope.clips.store import cut_stored
+from mutoscope.devices import pick_device
+from mutoscope.metrics import FrechetVideoDistance, VideoInceptionScore, load_i3d
+from mutoscope.metrics.frechet import frechet_distance, moments, standard_error
+from mutoscope.metrics.i3d import cached_features
+
+FRAMES, STRIDE = 16, 2
+# As with a network's logits, a few directions hold most of the variance.
+SCALES = 10 / torch.arange(1, 401) ** 0.75
+ESTIMATES = 6
+
+
+def flat(grey: float, frames: int) -> list[Tensor]:
+    return [torch.full((2, frames, 3, 64, 64), grey)]
+
+
+def noise(seed: int) -> Iterator[Tensor]:
+    """`RandomState(seed).rand(128, 16, 224, 224, 3)`, which the reference takes to be in [-1, 1]."""
+    random = np.random.RandomState(seed)
+    for _ in range(32):
+        yield torch.from_numpy((random.rand(4, 16, 224, 224, 3) + 1) / 2).float().movedim(-1, 2)
+
+
+def answers(options: Namespace) -> None:
+    """The three published answers, through FrechetVideoDistance. Fails if one is off by 0.01 percent."""
+    fvd, device = FrechetVideoDistance(options.weights), pick_device(options.device)
+
+    def error(name: str, real: Iterable[Tensor], fake: Iterable[Tensor], known: float) -> float:
+        fvd.reset()
+        for real_clips, fake_clips in zip(real, fake, strict=True):
+            fvd.update(real_clips.to(device), real=True)
+            fvd.update(fake_clips.to(device), real=False)
+        ours = float(fvd.compute())
+        print(f"| {name} | {known} | {ours:.6f} | {abs(ours / known - 1):.5%} |", flush=True)
+        return abs(ours / known - 1)
+
+    print("| Clips | Known | Ours | Off by |\n|---|---|---|---|")
+    errors = [
+        error("Black against white, 30 frames", flat(0.0, 30), flat(1.0, 30), 151.39244),
+        error("Black against white, 16 frames", flat(0.0, 16), flat(1.0, 16), 152.90),
+        error("Uniform noise, seed 1 against seed 2", noise(1), noise(2), 10.138085),
+    ]
+    sys.exit(max(errors) >= 1e-4)
+
+
+def noisy(clips: Tensor, sigma: float) -> Tensor:
+    return to_uint8(to_unit(clips) + sigma * torch.randn(clips.shape))
+
+
+DISTORTIONS = {
+    "None": lambda clips: clips,
+    **{f"Gaussian noise, σ = {sigma}": partial(noisy, sigma=sigma) for sigma in (0.02, 0.05, 0.1, 0.2)},
+    "Frozen on the first frame": lambda clips: clips[:, :1].expand_as(clips),
+    "Frames shuffled": lambda clips: torch.stack([clip[torch.randperm(FRAMES)] for clip in clips]),
+}
+
+
+def distortions(options: Namespace) -> None:
+    """FVD between one set of real clips and a second set that is spoiled in various ways."""
+    network, device = load_i3d(options.weights), pick_device(options.device)
+    data = ClipDataModule(options.folder, size=64, frames=FRAMES, stride=STRIDE)
+    chosen = distinct_clips(data.videos.lengths, 2 * options.clips, data.clip_spec, seed=0)
+    reference, others = stack_clips(cut_stored(data.videos, chosen, FRAMES), data.clip_spec, len(chosen)).chunk(2)
+
+    def features(clips: Tensor) -> Tensor:
+        return torch.cat([cached_features(network, batch, device) for batch in clips.split(8)])
+
+    print("| Distortion | FVD | IS |\n|---|---|---|")
+    for name, distort in DISTORTIONS.items():
+        torch.manual_seed(0)
+        distorted, fvd, inception = features(distort(others)), FrechetVideoDistance(), VideoInceptionScore()
+        fvd.update(features=features(reference), real=True)
+        fvd.update(features=distorted, real=False)
+        inception.update(features=distorted)
+        print(f"| {name} | {fvd.compute():.0f} | {inception.compute():.2f} |", flush=True)
+
+
+def simulated(videos: Tensor, shift: float = 0) -> Tensor:
+    """Four fifths of the variance lies between videos, and one fifth between the clips of a video."""
+    of_videos, of_clips = torch.randn(2, len(videos), len(SCALES))
+    return (0.8**0.5 * of_videos[videos] + 0.2**0.5 * of_clips + shift) * SCALES
+
+
+def spread(options: Namespace) -> None:
+    """The reported standard error beside the true scatter of the distance, on simulated features."""
+    torch.manual_seed(0)
+    print("| Real clips a video | Generated clips | Distance | True scatter | Reported |\n|---|---|---|---|---|")
+    fake = torch.arange(256)
+    for each in (1, 8):
+        real = fake // each
+        for name, shift in [("Same source", 0), ("Shifted", 1)]:
+            pairs = [(simulated(real), simulated(fake, shift)) for _ in range(options.repeats)]
+            distances = [float(frechet_distance(moments(a), moments(b))) for a, b in pairs]
+            reported = statistics.mean(standard_error(a, real, b, fake) for a, b in pairs[:ESTIMATES])
+            mean, scatter = statistics.mean(distances), statistics.stdev(distances)
+            print(f"| {each} | {name} | {mean:.0f} | {scatter:.1f} | {reported:.1f} |", flush=True)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parts = parser.add_subparsers(metavar="PART", required=True)
+    of = {part: parts.add_parser(part.__name__, help=part.__doc__) for part in (answers, distortions, spread)}
+    for part, own in of.items():
+        own.set_defaults(part=part)
+    for part in (answers, distortions):
+        of[part].add_argument("--weights")
+        of[part].add_argument("--device", default="auto")
+    of[distortions].add_argument("folder", help="videos, such as the Weizmann strips")
+    of[distortions].add_argument("--clips", type=int, default=72)
+    of[spread].add_argument("--repeats", type=int, default=100)
+
+
+def run(options: Namespace) -> None:
+    options.part(options)
