@@ -1,42 +1,60 @@
 """Runs the Python and the YAML in the manual."""
 
+import csv
 import json
 import os
 import shlex
 import shutil
 import subprocess
 import sys
-from functools import partial
 from itertools import product
 from pathlib import Path
 
-import lightning
+import numpy as np
 import pytest
 import torch
-from labelled_videos import BRIEF, COLOURS, PEOPLE, blinking
+from labelled_videos import BRIEF, COLOURS, PEOPLE, blinking, class_folders
 from miniatures import encode, video_folder
 from pages import ROOT, blocks
 from small_features import WIDTH, use_small_features
-from tiny import TINY, tiny_module
+from tiny import TINY
 
 import mutoscope
+from mutoscope import models
+from mutoscope.metrics import generation
 from mutoscope.training import presets
 
-TRAIN, LOAD, COMMANDS = blocks(ROOT / "docs/python.md", "python|sh")
-NETWORKS, CONFIG, DATASET, DATASET_CONFIG = blocks(ROOT / "docs/architecture.md", "python|yaml")
+TRAIN, LOAD, PROBE, ENCODE, COMMANDS = blocks(ROOT / "docs/python.md", "python|sh")
+NETWORKS, CONFIG, DATASET, DATASET_CONFIG, OBJECTIVE, OBJECTIVE_CONFIG, ENCODER, METRIC = blocks(
+    ROOT / "docs/architecture.md", "python|yaml"
+)
+SMALLER = """
+from functools import partial
+import lightning, mutoscope, pytest
+from small_features import use_small_features
+from tiny import tiny_module
+
+use_small_features(pytest.MonkeyPatch())
+mutoscope.SVGANModule = tiny_module
+mutoscope.ClipDataModule = partial(mutoscope.ClipDataModule, size=32, batch_size=4, num_workers=2)
+lightning.Trainer = partial(lightning.Trainer, devices=1)
+"""
 
 
-def test_training_and_loading(cli, monkeypatch):
-    use_small_features(monkeypatch)
+def test_the_scripts_run_from_a_file_with_no_main_guard(cli):
     video_folder(Path("videos"))
-    monkeypatch.setattr(mutoscope, "SVGANModule", tiny_module)
-    monkeypatch.setattr(mutoscope, "ClipDataModule", partial(mutoscope.ClipDataModule, size=32, batch_size=4))
-    monkeypatch.setattr(lightning, "Trainer", partial(lightning.Trainer, devices=1))
-    exec(TRAIN.replace("100_000", "2"), names := {})
-    assert names["trainer"].callback_metrics["val/fvd"] > 0
+    class_folders(Path("classes"), PEOPLE[:2], length=31)
+    encode(Path("new-videos/new.mkv"), blinking("red", 99, length=31))
+    parts = [SMALLER, TRAIN.replace("100_000", "2"), "assert trainer.callback_metrics['val/fvd'] > 0", PROBE]
+    Path("script.py").write_text("\n".join(parts))
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    printed = subprocess.check_output([sys.executable, "script.py"], env=environment, encoding="utf-8")
+    assert printed.endswith("['red']\n")
+
     cli("export", "svgan.ckpt", "--out", "export")
-    exec(LOAD, names)
+    exec(LOAD + ENCODE, names := {})
     assert names["clips"].shape == (8, 32, 3, 32, 32)
+    assert names["features"].shape == (4, names["encoder"].channels)
 
 
 def test_the_metrics(monkeypatch):
@@ -100,3 +118,45 @@ def test_a_new_backbone_is_one_file_and_one_preset(extended):
     run("fit", "-c=svgan/mine", "--trainer.max_steps=2", "--trainer.limit_val_batches=0", "--trainer.accelerator=cpu")
     run("sample", "runs/001", "--out=new.gif")  # in a process that has not imported it, and without --trust_code
     assert len(mutoscope.read_video("new.gif")) == 16
+
+
+def test_a_new_objective_is_one_file_and_one_preset_and_its_run_is_an_encoder(extended, cli):
+    for seed in range(4):  # these brighten, so time has a direction
+        noise = np.random.default_rng(seed).integers(0, 20, (8, 32, 32, 3))
+        encode(Path(f"videos/{seed}.mkv"), (noise + 30 * np.arange(8).reshape(8, 1, 1, 1)).astype(np.uint8))
+    run = extended("modules/arrow.py", OBJECTIVE, "arrow", OBJECTIVE_CONFIG)
+    small = ["--model.width=4", "--model.learning_rate=0.01", "--data.size=32", "--data.batch_size=4"]
+    short = ["--trainer.max_steps=20", "--trainer.log_every_n_steps=5", "--trainer.accelerator=cpu"]
+    run("fit", "-c=arrow", "--data.root=videos", *small, *short)
+    *_, last = csv.DictReader(Path("runs/001/metrics.csv").read_text().splitlines())
+    assert float(last["accuracy/arrow"]) > 0.9
+
+    # From here on, in a process that doesn't have the objective's code.
+    assert mutoscope.load_encoder("runs/001").clip_spec == mutoscope.ClipSpec((32, 32), frames=2, strides=(2,))
+    result = probe(cli, "runs/001")
+    assert result["count"] == 15
+    assert result["accuracy"] > 0.8
+
+
+def probe(cli, encoder):
+    options = [f"--data.root={class_folders(Path('classes'))}", "--trainer.default_root_dir=probe", "--json"]
+    return json.loads(cli("test", "-c=scene/folder", f"--model.init_from={encoder}", *options).out)
+
+
+def test_a_new_source_of_encoders_is_one_row(cli, monkeypatch):
+    monkeypatch.setattr(models, "NAMED_ENCODERS", dict(models.NAMED_ENCODERS))
+    exec(ENCODER, dict(vars(models)))
+    assert probe(cli, "motion")["accuracy"] == 1
+    assert mutoscope.classify_videos("probe", blinking("green", 99)).labels == ["green"]
+    assert mutoscope.embed_videos("motion", "classes").features.shape == (15, 48)
+
+
+def test_a_new_generation_metric_is_one_row(cli, monkeypatch):
+    use_small_features(monkeypatch)
+    monkeypatch.setattr(generation, "METRICS", list(generation.METRICS))
+    exec(METRIC, dict(vars(generation)))
+    video_folder(Path("videos"))
+    assert json.loads(cli("score", "videos", "videos", "--clips=4", "--json").out)["variety"] == pytest.approx(1)
+    cli("fit", "-c=svgan/small", *TINY)
+    assert "val/variety" in Path("run/metrics.csv").read_text()
+    assert "Variety" in cli("test", "-c=run/config.yaml").out

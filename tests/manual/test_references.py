@@ -19,6 +19,8 @@ WRITTEN_BY_THE_READER = {
     "configs/svgan/mine.yaml",
     "data/datasets/gestures.py",
     "configs/svgan/gestures.yaml",
+    "modules/arrow.py",
+    "configs/arrow.yaml",
     "my_networks.py",
 }
 
@@ -48,12 +50,17 @@ def test_source_paths_and_the_names_in_them(page):
         assert re.search(rf"(def|class) {name}\b", (PACKAGE / path).read_text("utf-8")), name
 
 
+def test_studies(page):
+    for study in set(re.findall(r"-m benchmarks ([a-z]+)", page.read_text("utf-8"))):
+        assert (ROOT / f"benchmarks/{study}.py").exists() or (ROOT / f"benchmarks/{study}/__init__.py").exists(), study
+
+
 def test_presets_options_and_make_targets(page):
     code = "\n".join([*re.findall(r"`(.*?)`", prose(page)), *blocks(page, "sh")])
     families = "|".join({name.partition("/")[0] for name in presets()})
     assert set(re.findall(rf"(?<![\w/])(?:{families})/[\w-]+(?!\S)", code)) - {"svgan/mine"} <= set(presets())
     for section, kind in (("model", "(?<!Data)Module$"), ("data", "DataModule$")):
-        classes = [getattr(mutoscope, name) for name in mutoscope.__all__ if re.search(kind, name)]
+        classes = [getattr(mutoscope, name) for name in dir(mutoscope) if re.search(kind, name)]
         options = {option for cls in classes for option in inspect.signature(cls.__init__).parameters}
         assert set(re.findall(rf"--{section}\.(\w+)", code)) - {"help"} <= options
     targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text("utf-8"), re.MULTILINE)
