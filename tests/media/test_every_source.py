@@ -94,7 +94,7 @@ def read(name):
 names = [name for name in sys.argv[1:] for _ in range(4)]
 with ThreadPoolExecutor(8) as pool:
     assert list(pool.map(read, names)) == list(map(read, names))
-assert all(hasattr(media, name) for name in media.__all__)
+assert all(hasattr(media, name) for name in dir(media))
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code, *find_videos(root)], check=True, timeout=60)

@@ -99,7 +99,7 @@ class _StoredArray:
     path: Path
     member: zipfile.ZipInfo | None
     shape: tuple[int, ...]
-    is_fortran: bool
+    order: Literal["C", "F"]
     dtype: np.dtype
     header_bytes: int
     levels: Levels | None = None
@@ -110,22 +110,15 @@ class _StoredArray:
         layout = _layout(self.path, self.shape, self.dtype)
         with self.lock, self.path.open("rb") as file, parsing(self.path, DAMAGED):
             is_packed = self.member and self.member.compress_type != zipfile.ZIP_STORED
-            source, start = (_unpacked(self), 0) if is_packed else (file, _seek_member(file, self.member))
+            source, start = _unpacked(self) if is_packed else file, 0
+            if self.member and not is_packed:
+                file.seek(self.member.header_offset)
+                start = file.seek(sum(ZIP_HEADER.unpack(file.read(ZIP_HEADER.size))), 1)
             memory = mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ)
-            order: Literal["C", "F"] = "F" if self.is_fortran else "C"
-            clips = _as_clips(
-                np.ndarray(self.shape, self.dtype, memory, start + self.header_bytes, order=order), layout
-            )
+            stored = np.ndarray(self.shape, self.dtype, memory, start + self.header_bytes, order=self.order)
+            clips = _as_clips(stored, layout)
             self.levels = self.levels or _levels(clips)
             return ArrayClip(clips[number], self.levels)
-
-
-def _seek_member(file: IO[bytes], member: zipfile.ZipInfo | None) -> int:
-    """Go to where a member's bytes start in an archive, and return that place."""
-    if member is None:
-        return 0
-    file.seek(member.header_offset)
-    return file.seek(sum(ZIP_HEADER.unpack(file.read(ZIP_HEADER.size))), 1)
 
 
 @lru_cache(maxsize=16)
@@ -143,7 +136,7 @@ def _read_header(path: Path, file: IO[bytes], member: zipfile.ZipInfo | None) ->
     is_first_version = np.lib.format.read_magic(file) == (1, 0)
     read = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
     shape, is_fortran, dtype = read(file)
-    return _StoredArray(path, member, shape, is_fortran, dtype, file.tell())
+    return _StoredArray(path, member, shape, "F" if is_fortran else "C", dtype, file.tell())
 
 
 def _arrays(path: Path) -> Iterator[tuple[str, _StoredArray]]:
@@ -205,10 +198,10 @@ def open_clip(video: Path | np.ndarray) -> ArrayClip:
     return array.clip(number)
 
 
-def clip_length(video: Path) -> int:
-    """Return the number of frames at an address, from the file's headers."""
-    array, _ = _find_clip(video)
-    return array.shape[_layout(video, array.shape, array.dtype).index("T")]
+def clip_length(video: Path | np.ndarray) -> int:
+    """Return a clip's number of frames, without reading its pixels."""
+    name, array = (IN_MEMORY, video) if isinstance(video, np.ndarray) else (video, _find_clip(video)[0])
+    return array.shape[_layout(name, array.shape, array.dtype).index("T")]
 
 
 def _find_clip(video: Path) -> tuple[_StoredArray, int]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import av
 from av.container import InputContainer
@@ -86,8 +86,7 @@ def _video_stream(path: Path, container: InputContainer) -> VideoStream:
 
 def packets_of(stream: VideoStream) -> Iterator[av.Packet]:
     """Return the packets from where the container stands. The last is empty, and drains a decoder."""
-    assert isinstance(stream.container, InputContainer)
-    return stream.container.demux(stream)
+    return cast(InputContainer, stream.container).demux(stream)
 
 
 def declared_fps(stream: VideoStream) -> float:
@@ -124,7 +123,7 @@ def _declared_bytes(path: Path, stream: VideoStream) -> int:
 
 
 def _avi_bytes(file: BinaryIO) -> int:
-    """An AVI is one RIFF chunk for each gigabyte."""
+    """Add up an AVI's RIFF chunks, of which it has one for each gigabyte."""
     start = 0
     while (size := int.from_bytes(file.read(4), "little")) not in (0, 0xFFFFFFFF):
         start = file.seek(start + RIFF_HEADER + size)
@@ -134,7 +133,7 @@ def _avi_bytes(file: BinaryIO) -> int:
 
 
 def _matroska_bytes(file: BinaryIO) -> int:
-    """A Matroska or WebM file is a header and then one segment."""
+    """Add up a Matroska or WebM file's header and its one segment."""
     file.seek(_element_size(file), 1)
     if file.read(4) != b"\x18\x53\x80\x67":
         return 0

@@ -6,7 +6,6 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache, lru_cache
-from os.path import exists, isdir, isfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -126,7 +125,7 @@ def file_states(video: Path) -> list[tuple[str, os.stat_result]]:
     with os.scandir(video) as entries:
         footage = (entry for entry in entries if entry.name.lower().endswith(FOOTAGE) and _is_visible(entry.name))
         # A link that leads nowhere has only its own state.
-        return sorted((e.name, e.stat(follow_symlinks=e.is_symlink() and exists(e))) for e in footage)  # noqa: PTH110
+        return sorted((e.name, e.stat(follow_symlinks=e.is_symlink() and Path(e).exists())) for e in footage)
 
 
 def _natural_order(path: Path) -> tuple:
@@ -138,9 +137,9 @@ def _is_visible(name: str) -> bool:
 
 
 def _is_data(folder: Path) -> bool:
-    """A run's samples are no training data."""
+    """Return False for a run's `samples`, which are no training data."""
     run = folder.parent
-    return not (folder.name == "samples" and isfile(run / "config.yaml") and isdir(run / "checkpoints"))  # noqa: PTH112, PTH113
+    return not (folder.name == "samples" and (run / "config.yaml").is_file() and (run / "checkpoints").is_dir())
 
 
 def _listing(folder: Path) -> Listing:
@@ -149,20 +148,20 @@ def _listing(folder: Path) -> Listing:
         for entry in entries:
             if not _is_visible(entry.name):
                 continue
-            # These three are false for a link that leads nowhere, where an entry's own methods may raise.
-            if isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
-                listing.folders.append(folder / entry.name)
-            elif (isfile(entry) or not exists(entry)) if entry.is_symlink() else entry.is_file():  # noqa: PTH110, PTH113
-                listing.files.append(folder / entry.name)  # but no pipe, which would block whoever opened it
+            path = folder / entry.name
+            kind = path if entry.is_symlink() else entry  # an entry is quicker, but may raise for a broken link
+            if kind.is_dir():
+                listing.folders.append(path)
+            elif kind.is_file() or not path.exists():  # but no pipe, which would block whoever opened it
+                listing.files.append(path)
     return listing
 
 
 def _sequences_in(folder: Path) -> Sequences:
     """Return a folder's sequences. They are cached, or a thousand patterns would list it a thousand times."""
     state = folder.stat()
-    if time.time() - state.st_ctime < SETTLED_AFTER:
-        return _classify(_listing(folder).files)[1]
-    return _cached_sequences(folder, state.st_ino, state.st_ctime_ns)
+    find = _cached_sequences.__wrapped__ if time.time() - state.st_ctime < SETTLED_AFTER else _cached_sequences
+    return find(folder, state.st_ino, state.st_ctime_ns)
 
 
 @lru_cache(maxsize=16)
@@ -176,14 +175,14 @@ def _classify(files: list[Path]) -> tuple[list[Path], Sequences]:
     for file in files:
         if is_image(file):
             images.append(file)
-        elif held := clip_addresses(file) if file.suffix.lower() in ARRAY_SUFFIXES else _if_video(file):
+        elif held := _videos_in(file):
             videos += held
             video_files.append(file)
     thumbnail_stems = {name for file in video_files for name in (file.stem, file.name)}
 
     stills = []
     for alike in _named_alike([image for image in images if image.stem not in thumbnail_stems]):
-        # Three headers speak for all: a dataset may hold millions of frames.
+        # Only three headers are read, as a dataset may hold millions of frames.
         if any(map(holds_video, {alike[0], alike[len(alike) // 2], alike[-1]})) or (
             len(alike) == 1 and is_damaged_video(alike[0])
         ):
@@ -197,7 +196,9 @@ def _classify(files: list[Path]) -> tuple[list[Path], Sequences]:
     return videos, _without_flow(sequences)
 
 
-def _if_video(file: Path) -> list[Path]:
+def _videos_in(file: Path) -> list[Path]:
+    if file.suffix.lower() in ARRAY_SUFFIXES:
+        return clip_addresses(file)
     return [file] if looks_like_video(file) else []
 
 
@@ -221,17 +222,13 @@ def _split(alike: list[Path]) -> Sequences:
     parts = {image: NUMBER.split(image.stem) for image in alike}  # text and numbers by turns
     first = parts[alike[0]]
     counts = {at: len({name[at] for name in parts.values()}) for at in range(1, len(first), 2)}
+
+    def likelihood_of_counting_frames(at: int) -> tuple:
+        return bool(FRAME_LABEL.search(first[at - 1])), not VIEW_LABEL.search(first[at - 1]), counts[at] > 3, at
+
     counters, groups = [at for at, count in counts.items() if count > 1], [alike]
     if len(counters) > 1:
-        counter = max(
-            counters,
-            key=lambda at: (
-                bool(FRAME_LABEL.search(first[at - 1])),
-                not VIEW_LABEL.search(first[at - 1]),
-                counts[at] > 3,
-                at,
-            ),
-        )
+        counter = max(counters, key=likelihood_of_counting_frames)
         split = _grouped(alike, lambda image: (*parts[image][:counter], *parts[image][counter + 1 :]))
         if len(split) <= len(alike) / 2:  # or else the other numbers change with the frame too, as a time does
             counters, groups = [counter], split

@@ -17,22 +17,22 @@ def read_flow(path: str | Path) -> np.ndarray:
     path = expand_home(path)
     with path.open("rb") as file:
         magic, width, height = HEADER.unpack(file.read(HEADER.size).ljust(HEADER.size, b"\0"))
-        if magic != MAGIC:
-            raise UserError(f"{path} is not a .flo file: it doesn't begin with {MAGIC.decode()}. Restore or remove it.")
-        if min(width, height) > 0 and width * height > MAX_PIXELS:
-            raise UserError(
-                f"{path} claims {width}×{height} vectors, more than the limit, {MAX_SIDE}×{MAX_SIDE}. "
-                "Restore or remove it."
-            )
-        if min(width, height) < 1 or path.stat().st_size != HEADER.size + 8 * width * height:
-            raise UserError(
-                f"{path} is damaged or cut off: it doesn't hold the {width}×{height} vectors that it claims. "
-                "Restore or remove it."
-            )
+        if fault := _fault(magic, width, height, path.stat().st_size):
+            raise UserError(f"{path} {fault}. Restore or remove it.")
         flow = np.fromfile(file, "<f4").reshape(height, width, 2)
     if not (known := np.abs(flow) <= UNKNOWN_ABOVE).all():
         flow[~known.all(2)] = np.nan
     return flow
+
+
+def _fault(magic: bytes, width: int, height: int, size: int) -> str | None:
+    if magic != MAGIC:
+        return f"is not a .flo file: it doesn't begin with {MAGIC.decode()}"
+    if min(width, height) > 0 and width * height > MAX_PIXELS:
+        return f"claims {width}×{height} vectors, more than the limit, {MAX_SIDE}×{MAX_SIDE}"
+    if min(width, height) < 1 or size != HEADER.size + 8 * width * height:
+        return f"is damaged or cut off: it doesn't hold the {width}×{height} vectors that it claims"
+    return None
 
 
 def write_flow(path: str | Path, flow: np.ndarray) -> None:

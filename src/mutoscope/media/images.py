@@ -120,30 +120,30 @@ def frames_of_image(path: Path, fps: float | None, span: Span | None, timeline: 
             raise UnreadableVideo(
                 path, f"it is one {width}×{height} image, not a strip of {SHORTEST_STRIP} or more square frames"
             )
-        yield from (strip[:, n * height : (n + 1) * height] for n in frames_in_span(width // height, span))
+        yield from np.hsplit(strip, width // height)[frames_in_span(width // height, span)]
 
 
 def frames_of_files(
     files: list[Path], span: Span | None = None, timeline: Timeline | None = None, video: Path | None = None
 ) -> Iterator[np.ndarray]:
     """Yield one frame from each file, without the few that are damaged. A refusal names `video`, or their folder."""
-    timeline, shape, damaged = timeline or Timeline(), None, 0
-    levels, numbers = _sequence_levels(files), frames_in_span(len(files), span)
+    timeline, video, shape, damaged = timeline or Timeline(), video or files[0].parent, None, 0
+    levels, kept = _sequence_levels(files), files[frames_in_span(len(files), span)]
     timeline.note(*(levels or EIGHT_BITS).notes())
-    for file in files[numbers.start : numbers.stop]:
+    for file in kept:
         try:
             frame, has_more = _frame_of(file, levels)
         except UnreadableVideo as error:
-            if (damaged := damaged + 1) > MAX_DAMAGED_SHARE * len(numbers):
-                raise UnreadableVideo(video or file.parent, f"{file.name}: {error.cause}") from error
+            if (damaged := damaged + 1) > MAX_DAMAGED_SHARE * len(kept):
+                raise UnreadableVideo(video, f"{file.name}: {error.cause}") from error
             timeline.note_damage(damaged)
             continue
         if has_more:
-            raise UnreadableVideo(video or file.parent, f"{file.name} is a video, not a frame; move it elsewhere")
+            raise UnreadableVideo(video, f"{file.name} is a video, not a frame; move it elsewhere")
         if shape is None:
             shape, first = frame.shape, file
         if frame.shape != shape:
-            raise UnreadableVideo(video or file.parent, f"{file.name} is not the size of {first.name}")
+            raise UnreadableVideo(video, f"{file.name} is not the size of {first.name}")
         yield frame
 
 

@@ -16,7 +16,6 @@ from av.video.stream import VideoStream
 
 from mutoscope.media.timing import Timeline
 
-NO_PIXELS = np.empty((0, 0, 3), np.uint8)
 UNSPECIFIED_COLOURSPACE = 2
 HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)  # PQ, HLG
 # Pixel aspects by which a 3D film describes one eye's view. Muxers disagree on them, so they are only a hint.
@@ -191,7 +190,7 @@ def tone_mapped(frame: av.VideoFrame) -> av.VideoFrame:
 
 @lru_cache(maxsize=8)
 def _idle_graphs(*kind_of_frame: object) -> list[Graph]:
-    """A graph takes seconds to build its colour table, so videos that are alike share them, one thread at a time."""
+    """Return the graphs that no thread is using. They are shared, as each takes seconds to build its colour table."""
     return []
 
 
@@ -202,14 +201,7 @@ def _filter_graph(frame: av.VideoFrame, *filters: tuple[str, str]) -> Graph:
     return graph
 
 
-class _PerThread(threading.local):
-    """A scaler keeps its filter from frame to frame, and can't be shared between threads."""
-
-    def __init__(self) -> None:
-        self.scaler = VideoReformatter()
-
-
-_per_thread = _PerThread()
+_per_thread = threading.local()  # a scaler keeps its filter from frame to frame, and can't be shared between threads
 
 
 def fit_frame(
@@ -236,4 +228,5 @@ def fit_frame(
     if (rows - height) * (columns - width) < 0:  # FFmpeg can't always shrink one side while it enlarges the other
         frame = fit_frame(frame, min(rows, height), min(columns, width), "stretch")
     source = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24")
-    return _per_thread.scaler.reformat(source, width, height, interpolation=BICUBIC, threads=1).to_ndarray()
+    scaler = vars(_per_thread).setdefault("scaler", VideoReformatter())
+    return scaler.reformat(source, width, height, interpolation=BICUBIC, threads=1).to_ndarray()

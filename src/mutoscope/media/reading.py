@@ -51,9 +51,7 @@ class Reading:
     def suffix(self) -> str:
         """The end of a cache folder's name, such as `-12.5fps-decord`. It is empty by default."""
         rate = "" if self.fps is None else f"-{self.fps:.15g}fps"
-        decoder = "" if self.decoder == "pyav" else f"-{self.decoder}"
-        span = "" if self.span is None else f"-{self.span[0]:.15g}to{self.span[1]:.15g}s"
-        return rate + decoder + span
+        return rate if self.decoder == "pyav" else f"{rate}-{self.decoder}"
 
 
 EVERY_FRAME = Reading()
@@ -95,10 +93,8 @@ def _frames(
     if isinstance(video, np.ndarray) or array_file(video):
         clip = open_clip(video)
         timeline.note(*clip.levels.notes())
-        return (
-            to_rgb(np.array(clip.frames[time], order="C"), clip.levels)
-            for time in frames_in_span(len(clip.frames), reading.span)
-        )
+        frames = clip.frames[frames_in_span(len(clip.frames), reading.span)]
+        return (to_rgb(np.array(frame, order="C"), clip.levels) for frame in frames)
     if is_frame_sequence(video):
         return frames_of_files(source_files(video), reading.span, timeline, video)
     if is_image(video):
@@ -121,8 +117,10 @@ def frames_or_picture(path: Path) -> Iterator[np.ndarray]:
         return iter([read_picture(path)])
 
 
-def declared_frames(path: Path, fps: float | None = None) -> float:
+def declared_frames(path: Path | np.ndarray, fps: float | None = None) -> float:
     """Return about how many frames a video gives at `fps`, from its headers alone."""
+    if isinstance(path, np.ndarray):
+        return clip_length(path)
     with reading_from(path):
         if array_file(path):
             return clip_length(path)

@@ -115,10 +115,10 @@ def _resampled[T](frames: Iterator[tuple[float, T]], interval: float, fps: float
     yield from until(since + interval)
 
 
-def frames_in_span(length: int, span: Span | None) -> range:
-    """Return the numbers of the frames in `span`, for a source without timestamps."""
+def frames_in_span(length: int, span: Span | None) -> slice:
+    """Return the frames in `span`, for a source without timestamps."""
     start, end = (math.ceil(min((time - EPSILON) * USUAL_FPS, length)) for time in span or (0, math.inf))
-    return range(start, end)
+    return slice(start, end)
 
 
 class Holds(NamedTuple):

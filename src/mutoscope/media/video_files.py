@@ -18,16 +18,7 @@ lazy import decord
 
 from mutoscope.errors import UserError
 from mutoscope.media.containers import as_unreadable, declared_fps, open_stream, packets_of, read_holds
-from mutoscope.media.pixels import (
-    DEEP_GREY_FORMATS,
-    DEEP_RANGES,
-    NO_PIXELS,
-    PACKING_ASPECTS,
-    Display,
-    Levels,
-    deinterlaced,
-    find_levels,
-)
+from mutoscope.media.pixels import DEEP_GREY_FORMATS, DEEP_RANGES, PACKING_ASPECTS, Display, deinterlaced, find_levels
 from mutoscope.media.timing import Span, Timeline
 from mutoscope.media.unreadable import MAX_DAMAGED_SHARE, MAX_PIXELS, UnreadableVideo, require_within_limit
 
@@ -36,11 +27,13 @@ Packing = Literal["sbs", "tab"]
 # FFmpeg's AVStereo3DType, which it fills from Matroska's StereoMode, MP4's st3d box and H.264's frame packing.
 PACKINGS: dict[int, Packing] = {1: "sbs", 2: "tab"}
 RIGHT_FIRST_FLAG = 1
+NO_PIXELS = np.empty((0, 0, 3), np.uint8)
 SHORTEST_SEEK = 10.0  # seconds; key frames are seldom further apart
 ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ignore the alpha plane
 SIZED_FORMATS = ("mov", "avi", "matroska")  # `open_stream` has checked that these are whole
 
 DECORD_REMEDY = "leave out --data.decoder"
+OTHER_DECORD_ERRORS = (RuntimeError, AssertionError, UnicodeError, StopIteration)
 MOST_LEVELS_APART = 2  # on average; two builds of FFmpeg round differently
 NO_MADE_UP_FRAMES = 1e-6  # a share of the frames, as 0 turns the limit off
 
@@ -62,8 +55,7 @@ class Header(NamedTuple):
 def read_header(path: Path) -> Header:
     """Return what a video file declares, after checking that its first frame can be decoded."""
     with open_stream(path) as stream:
-        container = stream.container
-        assert isinstance(container, InputContainer)
+        container = cast(InputContainer, stream.container)
         first = _first(path, _decode(path, stream, 1, Timeline()))
         fps = declared_fps(stream)
         if container.format.name == "gif":
@@ -105,9 +97,7 @@ def frames_of_file(
     with open_stream(path) as stream:
         try:
             for frame in timeline.follow(*_stamped(path, stream, threads, timeline), fps, span):
-                if display is None:
-                    display = Display(frame, stream, packed, _deep_levels(path, frame, threads, timeline))
-                    require_within_limit(path, display.width, display.height)
+                display = display or _display(path, frame, stream, packed, timeline)
                 if count % step == 0:
                     yield display(frame) if wanted is None or count in wanted else NO_PIXELS
                 count += 1
@@ -185,14 +175,18 @@ def _first(path: Path, frames: Iterator[av.VideoFrame]) -> av.VideoFrame:
     return frame
 
 
-def _deep_levels(path: Path, first: av.VideoFrame, threads: int, timeline: Timeline) -> Levels | None:
-    """Return the range of a deep grey video, which takes a pass over it, or None if FFmpeg's own scaling is right."""
-    if (grey := DEEP_GREY_FORMATS.get(first.format.name)) is None:
-        return None
-    with open_stream(path) as stream:
-        levels = find_levels(frame.to_ndarray(format=grey) for frame in _decode(path, stream, threads, Timeline()))
-    timeline.note(*levels.notes())
-    return None if levels == DEEP_RANGES[-1] and grey == "gray16le" else levels
+def _display(path: Path, first: av.VideoFrame, stream: VideoStream, packed: bool, timeline: Timeline) -> Display:
+    """Return how to show a video's frames. For deep grey, that takes a pass over it to find its range."""
+    levels = None
+    if grey := DEEP_GREY_FORMATS.get(first.format.name):
+        with open_stream(path) as again:
+            frames = _decode(path, again, stream.codec_context.thread_count, Timeline())
+            levels = find_levels(frame.to_ndarray(format=grey) for frame in frames)
+        timeline.note(*levels.notes())
+    is_left_to_ffmpeg = (levels, grey) == (DEEP_RANGES[-1], "gray16le")
+    display = Display(first, stream, packed, None if is_left_to_ffmpeg else levels)
+    require_within_limit(path, display.width, display.height)
+    return display
 
 
 def frames_near(path: Path, times: list[float], packed: bool = False) -> list[np.ndarray]:
@@ -201,28 +195,20 @@ def frames_near(path: Path, times: list[float], packed: bool = False) -> list[np
     with open_stream(path) as stream:
         frames = _decode(path, stream, 1, Timeline())
         frame = _first(path, frames)
-        display = Display(frame, stream, packed, _deep_levels(path, frame, 1, Timeline()))
-        require_within_limit(path, display.width, display.height)
+        display = _display(path, frame, stream, packed, Timeline())
         first, start, now = display(frame), frame.time or 0.0, 0.0
         interval = 1 / declared_fps(stream)
         with suppress(av.FFmpegError, UnreadableVideo, StopIteration):  # reading it all will find any real fault
             for time in times:
-                if time - now > SHORTEST_SEEK and frame.time is not None and _seek(stream, start + time):
-                    frames = _decode(path, stream, 1, Timeline())
+                if time - now > SHORTEST_SEEK and frame.time is not None:
+                    with suppress(av.FFmpegError):  # what can't seek is read on
+                        cast(InputContainer, stream.container).seek(round((start + time) * av.time_base))
+                        frames = _decode(path, stream, 1, Timeline())
                 while now < time:
                     frame = next(frames)
                     now = now + interval if frame.time is None else frame.time - start
                 found.append(display(frame))
     return found or [first]
-
-
-def _seek(stream: VideoStream, seconds: float) -> bool:
-    assert isinstance(stream.container, InputContainer)
-    try:
-        stream.container.seek(round(seconds * av.time_base))
-    except av.FFmpegError:
-        return False
-    return True
 
 
 def frames_by_decord(
@@ -240,7 +226,8 @@ def frames_by_decord(
             raise UnreadableVideo(path, f"decord misreads transport streams; {DECORD_REMEDY}")
         decoded = _decoded_by_decord(path, threads)
         first = next(decoded)
-        if probe.notes or not _alike(first, expected):  # it ignores pixel aspect, mirroring, interlacing and HDR
+        alike = first.shape == expected.shape and np.abs(first.astype(np.int16) - expected).mean() <= MOST_LEVELS_APART
+        if probe.notes or not alike:  # it ignores pixel aspect, mirroring, interlacing and HDR
             raise UnreadableVideo(path, f"decord doesn't show it as a player does; {DECORD_REMEDY}")
         # decord's own timestamps are wrong for AVIs with B-frames, so real ones cost a second decoding.
         stamped, interval = _stamped(path, stream, threads, probe)
@@ -255,22 +242,11 @@ def _decoded_by_decord(path: Path, threads: int) -> Iterator[np.ndarray]:
         with suppress(decord.DECORDLimitReachedError):  # it counts packets, and the last ones may hold no frame
             for _ in range(1, len(reader)):
                 yield _unpadded(reader.next().asnumpy())
-    except (
-        decord.DECORDError,
-        decord.DECORDLimitReachedError,
-        RuntimeError,
-        AssertionError,
-        UnicodeError,
-        StopIteration,
-    ) as error:
+    except (decord.DECORDError, decord.DECORDLimitReachedError, *OTHER_DECORD_ERRORS) as error:
         raise UnreadableVideo(path, f"decord can't decode it; {DECORD_REMEDY}") from error
 
 
 def _unpadded(frame: np.ndarray) -> np.ndarray:
-    """In a narrow frame, decord takes the padding after each row for more channels."""
+    """Drop the padding after each row, which in a narrow frame decord takes for more channels."""
     height, width, _ = frame.shape
     return frame.reshape(height, -1)[:, : 3 * width].reshape(height, width, 3)
-
-
-def _alike(frame: np.ndarray, other: np.ndarray) -> bool:
-    return frame.shape == other.shape and np.abs(frame.astype(np.int16) - other).mean() <= MOST_LEVELS_APART
