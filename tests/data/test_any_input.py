@@ -14,17 +14,13 @@ from hypothesis import strategies as st
 from miniatures import noise_frames
 from PIL import Image
 
-from mutoscope.data.clips.store import FrameStore
-from mutoscope.data.datasets.mug import MUG
-from mutoscope.data.datasets.ucf101 import UCF101
-from mutoscope.data.datasets.uva_nemo import UVA_NEMO
-from mutoscope.data.datasets.weizmann import WEIZMANN
+from mutoscope.clips import ClipSpec, Video
+from mutoscope.clips.store import cache_videos
+from mutoscope.data.datasets.generation import MUG, UCF101, UVA_NEMO, WEIZMANN
 from mutoscope.data.films.sampling import find_films
 from mutoscope.data.pairs.stored import SPLIT_LIST, open_chairs
 from mutoscope.errors import UserError
-from mutoscope.media import find_videos, fit_frame, read_video
-from mutoscope.media.finding import find_footage
-from mutoscope.media.flow_files import read_flow
+from mutoscope.media import Skipped, find_footage, find_videos, fit_frame, read_flow, read_video
 
 
 def new_folder():
@@ -195,8 +191,8 @@ def test_folder_indexes(data):
     for found in videos, find_footage(root):
         assert len(set(found)) == len(found)
         assert not any(part[0] == "." or part == "__MACOSX" for path in found for part in path.relative_to(root).parts)
-    store = FrameStore(videos, 2, 2)
-    assert sorted(store.paths + [video.path for video in store.unreadable]) == sorted(videos)
+    for video, outcome in zip(videos, cache_videos(list(map(Video, videos)), ClipSpec(2, 1)), strict=True):
+        assert outcome.path == video if isinstance(outcome, Skipped) else outcome.info["length"]
     find_films(root)
     for dataset in WEIZMANN, MUG, UVA_NEMO, UCF101:
         with suppress(UserError):

@@ -1,6 +1,9 @@
 import pickle
+import subprocess
+import sys
 import warnings
 from itertools import islice
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -83,6 +86,39 @@ def test_batches_depend_on_seed_rank_and_step_alone(clips):
     assert not torch.equal(first_batches(as_rank(clips(), 1)), batches)
 
 
+SCRIPT_WITHOUT_A_GUARD = """
+import multiprocessing, sys
+from itertools import islice
+import torch
+from torch.utils._pytree import tree_leaves
+from mutoscope import ClipDataModule, LabelledDataModule, PairDataModule
+
+def no_shared_memory(*_):
+    raise RuntimeError("unable to allocate shared memory")
+
+print("started")
+torch.UntypedStorage._share_fd_cpu_ = torch.UntypedStorage._share_filename_cpu_ = no_shared_memory
+for kind, root in (PairDataModule, None), (ClipDataModule, sys.argv[1]), (LabelledDataModule, sys.argv[1]):
+    loaders = [iter(kind(root, size=16, seed=0, num_workers=count).train_dataloader()) for count in (0, 3)]
+    alone, with_workers = (tree_leaves(list(islice(loader, 8))) for loader in loaders)
+    torch.testing.assert_close(alone, with_workers, rtol=0, atol=0)
+    assert not multiprocessing.active_children()
+"""
+
+
+def test_workers_need_no_shared_memory_and_no_main_guard_and_change_no_batch(tmp_path):
+    Path("script.py").write_text(SCRIPT_WITHOUT_A_GUARD)
+    command = [sys.executable, "script.py", class_folders(tmp_path, length=31)]
+    assert subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=300).stdout == "started\n"
+
+
+def test_a_workers_error_reaches_the_caller_as_it_is(clips, cli):
+    loader = clips(num_workers=2).train_dataloader()
+    cli("cache", "--clear")
+    with pytest.raises(UserError, match=r"^The cache in .* was cleared while in use"):
+        next(iter(loader))
+
+
 def test_the_default_seed_is_torchs(clips):
     torch.manual_seed(7)
     assert torch.equal(first_batches(clips(seed=None)), first_batches(clips(seed=7)))
@@ -107,16 +143,16 @@ def test_skipped_videos_are_told_once(clips, capsys):
     data.setup("fit")
     data.setup("test")
     assert capsys.readouterr().err.count("0.mkv") == 1
-    assert (data.report.videos, data.report.frames, data.report.clips) == (2, 32, 3 + 11)
+    assert [data.report.counts[name] for name in ("videos", "frames", "clips")] == [2, 32, 3 + 11]
 
 
 @pytest.mark.parametrize("mirror", [False, True])
 def test_gathering_on_the_device_gives_the_same_batches(clips, mirror):
-    on_host, on_device = (clips(mirror=mirror).train_dataloader().batches for _ in range(2))
+    on_host, on_device = (clips(mirror=mirror).train_dataloader().batch_of for _ in range(2))
     on_device.hold_on(torch.device("cpu"))
     for step in range(3):
-        assert torch.equal(on_device[step], on_host[step])
-        assert on_device[step].stride() == on_host[step].stride()
+        assert torch.equal(on_device(step), on_host(step))
+        assert on_device(step).stride() == on_host(step).stride()
 
 
 @pytest.mark.gpu
@@ -126,16 +162,16 @@ def test_a_gpu_gets_the_same_batches(clips, monkeypatch, held_on_device):
         monkeypatch.setattr("mutoscope.data.base.MOST_BYTES_ON_DEVICE", 0)
     trainer = fit(clips(), 3, accelerator="cuda")
     assert torch.equal(to_uint8(torch.stack(trainer.lightning_module.trained_on)), first_batches(clips()))
-    assert (trainer.train_dataloader.batches.held is not None) == held_on_device
+    assert (trainer.train_dataloader.batch_of.held is not None) == held_on_device
 
 
 @pytest.mark.gpu
 def test_gathering_never_waits_for_the_gpu(clips):
-    on_device = clips().train_dataloader().batches
+    on_device = clips().train_dataloader().batch_of
     on_device.hold_on(torch.device("cuda"))
     torch.cuda.set_sync_debug_mode("error")
     try:
-        assert on_device[0].is_cuda
+        assert on_device(0).is_cuda
     finally:
         torch.cuda.set_sync_debug_mode("default")
 
@@ -144,11 +180,11 @@ def test_gathering_never_waits_for_the_gpu(clips):
 @pytest.mark.parametrize("kind", [ClipDataModule, LabelledDataModule])
 def test_a_small_dataset_is_held_on_the_gpu(kind, workers, most_bytes, held, tmp_path, monkeypatch):
     data = kind(class_folders(tmp_path, length=31), size=8, mirror=True, num_workers=workers)
-    hold_on = type(batches := data.train_dataloader().batches).hold_on
+    hold_on = type(batches := data.train_dataloader().batch_of).hold_on
     monkeypatch.setattr(type(batches), "hold_on", lambda self, _: hold_on(self, torch.device("meta")))
     monkeypatch.setattr(kind, "_device", torch.device("cuda"))
     monkeypatch.setattr("mutoscope.data.base.MOST_BYTES_ON_DEVICE", most_bytes)
-    assert {part.is_meta for part in tree_leaves(data.train_dataloader().batches[0])} == {held}
+    assert {part.is_meta for part in tree_leaves(data.train_dataloader().batch_of(0))} == {held}
 
 
 def test_ranks_share_out_the_scoring_clips(clips):

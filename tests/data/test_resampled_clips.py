@@ -1,17 +1,17 @@
 """`--data.fps`, from `prepare` through training to `score`."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from miniatures import frame_folder, numbered_frames
 from small_features import SmallFeatures
 from timed_videos import timed_video
 from tiny import TINY
 
-from mutoscope import ClipDataModule, load_generator, score_videos
+from mutoscope import ClipDataModule, score_videos
 
 
 def mixed_videos():
@@ -36,7 +36,8 @@ def test_prepare_reports_the_rates(cli):
 
 def test_one_rate_needs_no_advice():
     report = ClipDataModule(timed_video(Path("a.mkv"), np.arange(40) / 29.97, 29.97), 8).report
-    assert report.details().endswith("\nFrames a second: 30 (1 video)")
+    assert "\nFrames a second: 30 (1 video)\n" in report.details()
+    assert "--data.fps" not in report.details()
 
 
 def test_every_video_gives_the_same_speed():
@@ -47,7 +48,7 @@ def test_every_video_gives_the_same_speed():
 
 def test_a_rate_that_leaves_too_few_frames_is_named(refused):
     message = refused("prepare", "-c", "svgan/quick", "--data.root", mixed_videos(), "--data.fps", 2)
-    assert "has 4 at --data.fps 2" in message
+    assert re.search(r"has 4 of the [0-9]+ frames that a clip needs at 2 frames a second.*raise --data.fps", message)
 
 
 def test_a_run_is_scored_against_clips_at_its_own_rate(cli):
@@ -62,9 +63,3 @@ def test_a_run_is_scored_against_clips_at_its_own_rate(cli):
         return score_videos(real, "export", clips=6, network=SmallFeatures(), device="cpu", **options)["fd"]
 
     assert distance("videos") == pytest.approx(distance("resampled")) != distance("videos", real_fps=40)
-
-    # A checkpoint from before there was a rate.
-    checkpoint = torch.load("run/checkpoints/last.ckpt", weights_only=True)
-    del checkpoint["mutoscope"]["clip_format"]["fps"]
-    torch.save(checkpoint, "old.ckpt")
-    assert load_generator("old.ckpt").clip_format.fps is None

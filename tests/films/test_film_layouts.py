@@ -12,6 +12,15 @@ from mutoscope.errors import UserError
 LAYOUTS = get_args(Layout)[1:]
 
 
+def layout_and_source(pairs):
+    (found,) = pairs.report.counts["films"]
+    return found["layout"], found["layout_source"]
+
+
+def doubts(pairs):
+    return pairs.report.counts["films"][0]["doubts"]
+
+
 def tagged(mode):
     return lambda stream: stream.metadata.update(stereo_mode=mode)
 
@@ -20,14 +29,14 @@ def tagged(mode):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_layout_is_worked_out_and_its_bars_are_cropped(tmp_path, layout, bars):
     pairs = open_films(film(tmp_path / "a.mp4", layout, bars))
-    assert (pairs.report.films[0].layout, pairs.report.films[0].layout_source) == (layout, "matching")
+    assert layout_and_source(pairs) == (layout, "matching")
     assert_shows(pairs.read(0))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_the_option_leaves_no_doubt(tmp_path, layout):
     pairs = open_films(film(tmp_path / "a.mkv", layout, configure=tagged("left_right")), layout)
-    assert (pairs.report.films[0].layout_source, pairs.report.warnings()) == ("option", [])
+    assert (layout_and_source(pairs), doubts(pairs)) == ((layout, "option"), [])
     assert_shows(pairs.read(0))
 
 
@@ -43,7 +52,7 @@ def test_the_option_leaves_no_doubt(tmp_path, layout):
 )
 def test_the_tag_is_read(tmp_path, name, layout, options):
     pairs = open_films(film(tmp_path / name, layout, **options))
-    assert (pairs.report.films[0].layout, pairs.report.films[0].layout_source) == (layout, "tag")
+    assert layout_and_source(pairs) == (layout, "tag")
     assert_shows(pairs.read(0))
 
 
@@ -72,13 +81,13 @@ def test_an_ambiguous_size_is_said_and_a_name_settles_it(tmp_path, capsys):
     assert "a.mp4: assumed full size" in message
     assert "--data.layout half-sbs" in message
     assert open_films(lossy(tmp_path / "a.3D.HSBS.mp4", frames)).sizes.tolist() == [[96, 240]]
-    assert not open_films(lossy(tmp_path / "a Full-SBS.mp4", frames)).report.warnings()
+    assert not doubts(open_films(lossy(tmp_path / "a Full-SBS.mp4", frames)))
 
 
 def test_without_occlusions_the_eye_order_is_only_assumed(tmp_path):
     floor = texture(0, 96, 160, 128)
     slanted = np.stack([np.roll(row, -(y // 16), 0) for y, row in enumerate(floor)])
-    (doubt,) = open_films(lossy(tmp_path / "a.mp4", [packed(floor, slanted)])).report.films[0].doubts
+    (doubt,) = doubts(open_films(lossy(tmp_path / "a.mp4", [packed(floor, slanted)])))
     assert "assumed left eye first" in doubt
     assert "--data.layout sbs-rl" in doubt
 

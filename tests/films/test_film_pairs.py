@@ -2,7 +2,6 @@ import json
 import pickle
 import threading
 import tracemalloc
-from dataclasses import asdict, astuple
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,7 +13,7 @@ from stereo_scenes import assert_shows, film, lossy, packed, scene, texture
 from mutoscope.data.films import entries, open_films
 from mutoscope.data.films.disparity import Drop, Pair, estimate
 from mutoscope.errors import UserError
-from mutoscope.media.containers import frames_near, read_header
+from mutoscope.media import frames_near, read_header
 
 
 def flat_video(path):
@@ -28,7 +27,7 @@ def test_pairs_come_by_film_and_in_time_order(tmp_path):
     assert (len(pairs), pairs.films.tolist(), pairs.sizes.tolist()) == (4, [0, 0, 0, 1], [[96, 160]] * 4)
     for index, seed in enumerate([0, 1, 2, 5]):
         assert_shows(pairs.read(index), seed)
-    assert json.loads(json.dumps(asdict(pairs.report), default=str))["films"][0]["kept"] == 3
+    assert json.loads(json.dumps(pairs.report.as_json(), default=str))["films"][0]["kept"] == 3
 
 
 def test_every_spaces_the_samples_and_a_short_clip_still_gives_some(tmp_path):
@@ -73,11 +72,16 @@ def test_bad_frames_are_dropped_by_cause_and_shown(tmp_path):
     bad = [(left * 0, right * 0), (left, left), (left, np.roll(right, 7, 0)), (left, scene(9)[1])]
     frames = [packed(*views) for views in bad + [(left, right)] * 4]
     report = open_films(lossy(tmp_path / "a.mp4", frames)).report
-    assert report.films[0].dropped == {"blank": 1, "no depth": 1, "vertical offset": 1, "views don't match": 1}
+    assert report.counts["films"][0]["dropped"] == {
+        "blank": 1,
+        "no depth": 1,
+        "vertical offset": 1,
+        "views don't match": 1,
+    }
     assert "1 film, 4 pairs; 4 frames dropped" in report.summary()
     assert "kept 4 of 8 sampled frames; dropped 1 (blank)" in report.details()
-    assert str(report.contact_sheet) in report.details()
-    with Image.open(report.contact_sheet) as sheet:
+    assert str(report.counts["contact_sheet"]) in report.details()
+    with Image.open(report.counts["contact_sheet"]) as sheet:
         assert (np.asarray(sheet) == (255, 128, 112)).all(2).any()  # the colour of a dropped frame's caption
 
 
@@ -92,8 +96,8 @@ def test_what_is_no_3d_film_is_refused_by_name(tmp_path):
     film(tmp_path / "good.mp4")
     pairs = open_films(tmp_path)
     causes = {"flat": "flat 2D", "twice": "flat 2D", "black": "blank", "tiny": "32 pixels", "text": "not a video"}
-    assert (len(pairs), len(pairs.report.refused)) == (1, 5)
-    for path, cause in map(astuple, pairs.report.refused):
+    assert (len(pairs), len(pairs.report.counts["refused"])) == (1, 5)
+    for path, cause in map(dict.values, pairs.report.counts["refused"]):
         assert causes[path.stem] in cause
         assert f"Refused {path}" in pairs.report.details()
     with pytest.raises(UserError, match="flat 2D"):
@@ -121,8 +125,8 @@ def test_left_and_right_folders(tmp_path):
     assert pairs.films.tolist() == [0, 0, 0, 1, 1]
     for seed in range(5):
         assert_shows(pairs.read(seed), seed, rows=64 if seed == 2 else 96)
-    assert pairs.report.films[0].dropped == {"views differ in size": 1, "unreadable image": 1}
-    assert [file.path.name for file in pairs.report.refused] == ["alone.mp4"]
+    assert pairs.report.counts["films"][0]["dropped"] == {"views differ in size": 1, "unreadable image": 1}
+    assert [file["path"].name for file in pairs.report.counts["refused"]] == ["alone.mp4"]
 
 
 def test_left_and_right_videos_that_differ(tmp_path):
@@ -151,10 +155,11 @@ def test_only_what_changed_or_broke_is_made_again(tmp_path, monkeypatch):
     made, sample = [], entries.sample
     monkeypatch.setattr(entries, "sample", lambda film, *a, **k: made.append(film.path.name) or sample(film, *a, **k))
     assert (open_films(tmp_path).report, made) == (first, [])
+    (tmp_path / "a.mp4").rename(tmp_path / "a, renamed.mp4")
     film(tmp_path / "b.mp4", seeds=[1])
     assert_shows(open_films(tmp_path).read(1), 1)
     assert made == ["b.mp4"]
-    for file in first.cache_folder.glob("*.pairs"):
+    for file in first.counts["cache_folder"].glob("?" * 32):
         file.write_bytes(b"short")
     assert_shows(open_films(tmp_path).read(0))
     assert open_films(tmp_path, height=64).sizes[0, 0] == 64

@@ -167,7 +167,7 @@ class Cache:
             return Entry(self.folder / key, info, file.tell())
 
     def _require_room[S](self, sources: Sequence[S], bytes_of: Callable[[S], float]) -> None:
-        """A sample can show that there is room. To refuse takes every source, as one long video may mislead."""
+        """Refuse if the entries won't fit. A sample can show that they will, but only all sources that they won't."""
 
         def size(source: S) -> float:
             try:

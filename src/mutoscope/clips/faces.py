@@ -32,7 +32,7 @@ def face_box(video: Path, frames: Iterable[np.ndarray]) -> tuple[slice, slice]:
 
 
 def _detections(frames: Iterable[np.ndarray]) -> Iterator[tuple[float, ...]]:
-    """For each frame with a face: the largest one's middle row, middle column and side, and the frame's size."""
+    """Yield, for each frame with a face, the largest one's middle row, column and side, and the frame's size."""
     try:
         cascade = Cascade(lbp_frontal_face_cascade_filename())
     except ImportError as error:

@@ -39,7 +39,7 @@ def count_offsets(lengths: Lengths, spec: ClipSpec) -> np.ndarray:
 
 
 def random_clips(lengths: np.ndarray, count: int, spec: ClipSpec, seed: int) -> list[Clip]:
-    """For training: with replacement, each uniformly, a video, a stride that fits it and an offset."""
+    """Sample clips for training, with replacement: uniformly a video, then a stride that fits, then an offset."""
     random = np.random.default_rng(seed)
     videos = random.integers(len(lengths), size=count)
     offsets = count_offsets(lengths[videos], spec)
@@ -50,7 +50,7 @@ def random_clips(lengths: np.ndarray, count: int, spec: ClipSpec, seed: int) -> 
 
 
 def random_crops(lengths: np.ndarray, count: int, spec: ClipSpec, seed: int) -> list[Clip]:
-    """For fine-tuning, where a video is cached as its `even_clips` end to end: one of those, and a crop of it."""
+    """Sample clips for fine-tuning: one of the `even_clips` that a video is cached as, and a crop of it."""
     random, clips = np.random.default_rng(seed), []
     for _ in range(count):
         video = int(random.integers(len(lengths)))
@@ -61,7 +61,7 @@ def random_crops(lengths: np.ndarray, count: int, spec: ClipSpec, seed: int) -> 
 
 
 def distinct_clips(lengths: Lengths, count: int, spec: ClipSpec, seed: int) -> list[Clip]:
-    """For scoring: without replacement, in random order, and all there are if those are too few.
+    """Sample clips for scoring: without replacement, in random order, and all there are if those are too few.
 
     No video gives a second clip before each has given one, and so on.
     """
@@ -84,11 +84,11 @@ def distinct_clips(lengths: Lengths, count: int, spec: ClipSpec, seed: int) -> l
 
 
 def even_clips(length: int, count: int, spec: ClipSpec) -> list[Clip]:
-    """For recognition: clips from a video's start to its end, at equal steps."""
+    """Return clips for recognition, at equal steps from a video's start to its end."""
     starts = np.linspace(0, max(length - spec.span, 0), count).round().astype(int)
     return [Clip(0, start, spec.stride) for start in starts.tolist()]
 
 
 def sliding_clips(spec: ClipSpec) -> Iterator[Clip]:
-    """For recognition: clips that cover a video of any length."""
+    """Return endless clips for recognition, which cover a video of any length."""
     return (Clip(0, start, spec.stride) for start in count(0, spec.hop))

@@ -137,9 +137,11 @@ def read_clips(
 
 def expected_frames(video: Video, spec: ClipSpec) -> float:
     """Return about how many frames a video has, without decoding it."""
-    if video.span is not None:
-        return (video.span[1] - video.span[0]) * (spec.fps or frame_rate(video.path))
-    return declared_frames(video.path, spec.fps) if video.pixels is None else len(video.pixels)
+    whole = declared_frames(video.source, spec.fps)
+    if video.span is None:
+        return whole
+    start, end = (min(time * (spec.fps or frame_rate(video.path)), whole) for time in video.span)
+    return end - start
 
 
 def too_short(length: int, spec: ClipSpec) -> str:
@@ -198,7 +200,7 @@ class VideoLoader:
         yield from interleaved(map(self._parts, track(self.videos, "Videos")))
 
     def _parts(self, video: Video) -> Iterator[VideoPart]:
-        """Parts depend on their video alone, and so its scores do."""
+        """Yield a video's parts. They depend on no other video, so its scores don't either."""
         spec, timeline = self.spec, Timeline()
         earlier: Sequence[Cut] = ()
         at_once = min(max(MOST_PIXELS_AT_ONCE // (spec.frames * math.prod(spec.size)), 1), MOST_CLIPS_AT_ONCE)

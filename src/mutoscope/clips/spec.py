@@ -32,10 +32,10 @@ class ClipSpec:
     Attributes:
         size: A frame's height and width.
         frames: Frames in a clip.
-        strides: A clip takes every n-th frame, with n drawn from these.
+        strides: A clip takes every n-th frame, with n sampled from these.
         crop: How frames get that shape: their middle, all of them stretched, or a box around the face.
         fps: The rate that videos are resampled to before strides are counted.
-        mirror: Whether half of the randomly drawn clips are mirrored.
+        mirror: Whether half of the randomly sampled clips are mirrored.
         reverse: Whether clips run backwards.
         per_video: How many clips stand for a video, spread evenly over it. With None, they cover all of it.
         augmentable: Whether frames keep a margin for random crops, and pass through JPEG, as in fine-tuning.
@@ -64,7 +64,7 @@ class ClipSpec:
 
     @property
     def stride(self) -> int:
-        """The smallest stride, which is the one used wherever nothing is drawn at random."""
+        """The smallest stride, which is the one used wherever nothing is sampled at random."""
         return self.strides[0]
 
     @property

@@ -25,7 +25,7 @@ from mutoscope.media import Decoder, Reading, Skipped, Timeline
 from mutoscope.seeds import hash_of
 from mutoscope.text import printable
 
-# Raise this whenever the same file would give other pixels, or another verdict.
+# Raise this whenever the same file would give other pixels, or be refused for another cause.
 VERSION = 3
 JPEG_BYTES_A_PIXEL = 0.5
 # Below this, JPEGs are kept once decoded: for a small network, decoding them is half of a step.
@@ -67,8 +67,10 @@ def cache_videos(videos: Sequence[Video], spec: ClipSpec, decoder: Decoder = "py
             return spec.per_video * spec.frames * height * width * JPEG_BYTES_A_PIXEL
         return expected_frames(video, spec) * height * width * 3
 
-    # A file's ending may decide how it is read.
-    return cache.fetch(videos, lambda video: hash_of((content_id(video), video.path.suffix.lower())), make, bytes_of)
+    def key_of(video: Video) -> str:  # a file's suffix may decide how it is read
+        return hash_of((content_id(video), video.path.suffix.lower() if video.path.is_file() else ""))
+
+    return cache.fetch(videos, key_of, make, bytes_of)
 
 
 def reading_notes(entries: Mapping[Path, Entry]) -> list[str]:

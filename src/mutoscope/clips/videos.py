@@ -79,7 +79,7 @@ class Report:
         skipped: What can't be used, and why.
         notes: Further lines.
         partial: Whether this copy of a dataset lacks videos.
-        counts: The figures behind the clauses, for JSON.
+        counts: The numbers behind the clauses, for JSON.
     """
 
     source: str

@@ -84,7 +84,7 @@ class TrainingLoader:
 
 
 class StepDataModule(LightningDataModule):
-    """Draws training batches by step, not by epoch."""
+    """Serves training batches by step, not by epoch."""
 
     def __init__(self, root: str | Path | None, batch_size: int, num_workers: int | None, seed: int | None) -> None:
         super().__init__()
@@ -114,7 +114,7 @@ class StepDataModule(LightningDataModule):
             self.seed = self.trainer.strategy.broadcast(self.seed)
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        """On a stream of its own. The host runs ahead of the GPU, so the copy overlaps the step before."""
+        """Copy on a CUDA stream of its own. The host runs ahead of the GPU, so the copy overlaps the step before."""
         if not self._overlaps:
             return super().transfer_batch_to_device(batch, device, dataloader_idx)
         computing, copying = torch.cuda.current_stream(device), _copying_stream(device)
@@ -128,7 +128,7 @@ class StepDataModule(LightningDataModule):
         return TrainingLoader(batch_of, self._current_step, self._workers(), pin_memory=self._overlaps)
 
     def _clip_loader(self, batches: ClipsByStep) -> TrainingLoader:
-        """A small dataset is held on the GPU, where cutting a batch takes no worker and no wait."""
+        """Return the loader. A small dataset is held on the GPU, where cutting a batch takes no worker and no wait."""
         if self._device.type == "cuda" and self.num_workers is None and batches.bytes <= MOST_BYTES_ON_DEVICE:
             batches.hold_on(self._device)
             return TrainingLoader(batches, self._current_step)
@@ -144,7 +144,7 @@ class StepDataModule(LightningDataModule):
         return torch.device("cpu") if self.trainer is None else self.trainer.strategy.root_device
 
     def _workers(self) -> int:
-        """On the CPU, a worker would only take a core from the network."""
+        """Return the number of threads. On the CPU, one would only take a core from the network."""
         if self.num_workers is not None:
             return self.num_workers
         return min(usable_cores() - 1, MOST_WORKERS) if self._device.type == "cuda" else 0
@@ -153,5 +153,5 @@ class StepDataModule(LightningDataModule):
         return (0, 1) if self.trainer is None else (self.trainer.global_rank, self.trainer.world_size)
 
     def _current_step(self) -> int:
-        """The number of the next training batch. A step that accumulates gradients draws several."""
+        """Return the number of the next training batch. A step that accumulates gradients takes several."""
         return 0 if self.trainer is None else self.trainer.global_step * self.trainer.accumulate_grad_batches

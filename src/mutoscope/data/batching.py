@@ -72,7 +72,7 @@ class FramesOnDevice:
 
 
 def _send(array: np.ndarray, device: torch.device) -> Tensor:
-    """Only a copy from pinned memory leaves the host free to run ahead."""
+    """Copy to the device, from pinned memory so that the host needn't wait."""
     tensor = torch.from_numpy(array)
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 

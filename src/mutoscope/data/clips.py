@@ -55,14 +55,14 @@ class ClipDataModule(StepDataModule):
                 Without one, the clips are built-in moving shapes. For a named dataset, its folder or the one above.
             size: The side of a frame, in pixels.
             frames: Frames in a clip.
-            stride: A clip takes every n-th frame. Given a list, as in [2,3], each clip draws one that fits its video.
+            stride: A clip takes every n-th frame. Given a list, as in [2,3], each clip picks one that fits its video.
             crop: How frames become square: their middle, all of them stretched, or one box a video around the face.
             mirror: Whether half of the clips, at random, are mirrored left to right.
             batch_size: Clips in a batch, on each device.
             score_clips: Real clips that a score is measured against, over all devices.
             num_workers: Threads that load training batches. By default none on the CPU; on a GPU, a dataset
                 under 2 GB is held there, and a larger one gets up to eight. It never changes the batches.
-            seed: Fixes which clips are drawn. By default, torch's seed at the time of construction.
+            seed: Fixes which clips are sampled. By default, torch's seed at the time of construction.
             fps: Resample videos to this many frames a second, by timestamp, before the stride is applied.
                 By default every frame is kept. Strips and folders of frames have no timestamps, and stay as they are.
             decoder: What decodes video files. decord comes with the extra mutoscope[decord], and reads fewer kinds.
@@ -121,26 +121,24 @@ class ClipDataModule(StepDataModule):
 def open_videos(index: VideoIndex, spec: ClipSpec, decoder: Decoder = "pyav") -> tuple[FrameStore, Report]:
     """Cache the videos, name those that hold no clip, and stop if too few do."""
     index.require_videos()
-    outcomes = cache_videos(index.videos, spec, decoder)
-    skipped = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
-    cached = {
-        video.path: entry for video, entry in zip(index.videos, outcomes, strict=True) if isinstance(entry, Entry)
-    }
+    outcomes = list(zip(index.videos, cache_videos(index.videos, spec, decoder), strict=True))
+    skipped = [outcome for _, outcome in outcomes if isinstance(outcome, Skipped)]
+    cached = [(video.path, entry) for video, entry in outcomes if isinstance(entry, Entry)]
     index.require_most_usable(skipped, ", or use --data.crop centre" if spec.crop == "face" else "")
-    lengths = {path: entry.info["length"] for path, entry in cached.items()}
-    if lengths[longest := max(lengths, key=lengths.__getitem__)] < spec.span:
+    if not (usable := [(path, entry) for path, entry in cached if entry.info["length"] >= spec.span]):
+        length, longest = max((entry.info["length"], path) for path, entry in cached)
+        remedy = "Lower --data.stride or --data.frames" + (", or raise --data.fps" if spec.fps else "")
         raise UserError(
-            f"Every video in {index.source} is too short for {spec.frames} frames at stride {spec.stride}. The longest "
-            f"is {printable(longest)}: {too_short(lengths[longest], spec)}. Lower --data.stride or --data.frames."
+            f"Every video in {index.source} is too short for {spec.frames} frames at stride {spec.stride}. "
+            f"The longest is {printable(longest)}: {too_short(length, spec)}. {remedy}."
         )
-    skipped += [Skipped(path, too_short(length, spec)) for path, length in lengths.items() if length < spec.span]
-    usable = {path: entry for path, entry in cached.items() if lengths[path] >= spec.span}
-    store, notes = FrameStore(list(usable.values())), reading_notes(usable)
+    skipped += [Skipped(path, too_short(n, spec)) for path, entry in cached if (n := entry.info["length"]) < spec.span]
+    store, notes = FrameStore([entry for _, entry in usable]), reading_notes(dict(usable))
     announce(skipped, notes, len(index.videos))
 
     clause, counts = _contents(store, spec)
-    rates = dict(Counter(_rate_name(entry.info["rate"]) for entry in usable.values()).most_common())
-    found, folder, size = [clause], store.entries[0].file.parent, sum(entry.bytes for entry in cached.values())
+    rates = dict(Counter(_rate_name(entry.info["rate"]) for entry in store.entries).most_common())
+    found, folder, size = [clause], store.entries[0].file.parent, sum(entry.bytes for _, entry in cached)
     if rates.keys() - {UNTIMED}:
         each = ", ".join(f"{rate} ({counted(count, 'video')})" for rate, count in rates.items())
         notes.append(f"Frames a second: {each}" + (f"; resampled to {spec.fps:g}" if spec.fps else ""))
@@ -159,17 +157,14 @@ def open_videos(index: VideoIndex, spec: ClipSpec, decoder: Decoder = "pyav") ->
 
 
 def _contents(videos: Frames, spec: ClipSpec) -> tuple[str, dict[str, Any]]:
-    count, frames, clips = (
-        len(videos.lengths),
-        int(videos.lengths.sum()),
-        int(count_offsets(videos.lengths, spec).sum()),
-    )
+    count, frames = len(videos.lengths), int(videos.lengths.sum())
+    clips = int(count_offsets(videos.lengths, spec).sum())
     clause = f"{counted(count, 'video')}, {frames:,} frames, {clips:,} distinct clips"
     return clause, {"videos": count, "frames": frames, "clips": clips}
 
 
 def _rate_name(rate: tuple[float, bool] | None) -> str:
-    """To the nearest half, so that 29.97 and a phone's 30.02 count as one."""
+    """Return the rate to the nearest half, so that 29.97 and a phone's 30.02 count as one."""
     if rate is None:
         return UNTIMED
     fps, variable = rate
@@ -177,7 +172,7 @@ def _rate_name(rate: tuple[float, bool] | None) -> str:
 
 
 def with_defaults(**defaults: Any) -> Any:
-    """`ClipDataModule`'s constructor with other defaults. Its options stay visible to `--help` and YAML."""
+    """Return `ClipDataModule`'s constructor with other defaults, whose options `--help` and YAML still see."""
     # This is `functools.partialmethod`, which jsonargparse can't read.
     signature = inspect.signature(ClipDataModule.__init__)
     signature = signature.replace(

@@ -32,7 +32,7 @@ class PublishedDataset:
         return VideoIndex(f"{self.name} in {folder}", videos, published=self.videos)
 
     def locate(self, root: Path | None) -> tuple[Path, list[Record]]:
-        """The dataset's folder and records, where `root` is that folder or the one above it."""
+        """Return the dataset's folder and records, where `root` is that folder or the one above it."""
         if root is not None and root.is_dir():
             named = [path for path in sorted(root.iterdir()) if re.match(self.folder_names, path.name, re.IGNORECASE)]
             # Two copies, such as originals and strips, are never mixed: the fuller one is taken.
@@ -47,7 +47,7 @@ class PublishedDataset:
 
 
 def matching(folder: Path, pattern: str) -> list[Record]:
-    """The videos whose paths end in `pattern`, which names the groups `label` and, if it is known, `group`."""
+    """Return the videos whose paths end in `pattern`, which names the groups `label` and, if it is known, `group`."""
     ending = re.compile(f"/{pattern}$", re.IGNORECASE)
     return [
         Record(path, match["label"], group=match.groupdict().get("group"))

@@ -54,7 +54,7 @@ class OfficialSplitDataModule(LabelledDataModule):
 
 
 def find_lists(folder: Path, pattern: str) -> list[Path]:
-    """The nearest split lists, which lie in the dataset's folder or beside it."""
+    """Return the nearest split lists, which lie in the dataset's folder or beside it."""
     for place in (folder, folder.absolute().parent):
         for depth in range(3):
             if found := sorted(path for path in place.glob("*/" * depth + pattern) if not path.name.startswith(".")):
@@ -83,7 +83,7 @@ def each_once(records: list[Record], lists: Path) -> list[Record]:
 
 
 def _key_of(label: str, path: Path) -> tuple[str, str]:
-    """What a listed video and a found one share, also if that was converted to another format, or to frames."""
+    """Return what a listed video and a found one share, also if that was converted to another format, or to frames."""
     name = path.name.lower()
     return label.lower(), name if path.is_absolute() and is_frame_sequence(path) else PurePosixPath(name).stem
 

@@ -50,7 +50,7 @@ class FilmPairs:
         return len(self.films)
 
     def read(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """Images, uint8 `(2, H, W, 3)`, and float32 `(H, W)` disparity d: left(x) = right(x − d), NaN if not valid."""
+        """Return uint8 images `(2, H, W, 3)` and disparity d `(H, W)`: left(x) = right(x − d), NaN if not valid."""
         return read_pair(self._entries[self.films[index]], PairPlace(*self._records[index].tolist()))
 
 
@@ -81,11 +81,10 @@ def open_films(root: Path, layout: Layout = "auto", every: float = SECONDS_APART
         *refused,
     ]
     if not usable:
-        causes = listed(refused)
-        raise UserError(f"Nothing in {root} gives a stereo pair:\n{causes}\n{WHAT_FILMS_ARE}")
+        raise UserError(f"Nothing in {root} gives a stereo pair:\n{listed(refused)}\n{WHAT_FILMS_ARE}")
 
     cache = cache_for(settings)
-    sheet = cache.folder / f"sheet-{hash_of([film.entry.file.name for film in entries])}.png"
+    sheet = cache.folder / f"sheet-{hash_of([(film.entry.file.name, film.report.path.name) for film in entries])}.png"
     if not sheet.exists():
         with cache.locked():
             write_contact_sheet(sheet, entries)

@@ -1,4 +1,4 @@
-"""One picture by which to judge the pairs: left, right and disparity of kept frames and of dropped ones."""
+"""One picture for checking the pairs: left, right and disparity of kept frames and of dropped ones."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,7 +38,7 @@ def write_contact_sheet(path: Path, films: Sequence[CachedFilm]) -> None:
 
 
 def _kept(films: list[CachedFilm]) -> list[Row]:
-    """As many films as fit, since a wrong layout spoils a whole film."""
+    """Return rows from as many films as fit, since a wrong layout spoils a whole film."""
     return [
         (f"{_name(entry)}: {entry.report.layout}, pair {pair + 1}", KEPT_COLOUR, entry, entry.kept[pair])
         for entry in (films[film] for film in _spread(len(films), MOST_KEPT))
@@ -47,7 +47,7 @@ def _kept(films: list[CachedFilm]) -> list[Row]:
 
 
 def _dropped(films: Sequence[CachedFilm]) -> list[Row]:
-    """Each cause once, before any comes again."""
+    """Return rows of dropped frames, with each cause once before any comes again."""
     turns: dict[str, int] = {}
     rows = []
     for entry in films:
@@ -67,7 +67,7 @@ def _name(entry: CachedFilm) -> str:
 
 
 def _coloured(disparity: np.ndarray) -> tuple[Image.Image, str]:
-    """The picture, and its range in words."""
+    """Return the picture, and its range in words."""
     valid = np.isfinite(disparity)
     far, near = np.percentile(disparity[valid], [2, 98]) if valid.any() else (0, 0)
     shades = (np.nan_to_num(disparity - far) / max(near - far, 1)).clip(0, 1)

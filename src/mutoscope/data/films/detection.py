@@ -35,7 +35,7 @@ class Finding(NamedTuple):
 
 
 def detect(path: Path, frames: Sequence[np.ndarray], header: Header, layout: Layout) -> Detected:
-    """Raises `UnreadableVideo` if the halves of `frames` are not two views of one scene."""
+    """Return a film's layout. Raise `UnreadableVideo` if the halves of `frames` are not two views of one scene."""
     if min(frames[0].shape[:2]) < SMALLEST_SIDE:
         raise UnreadableVideo(path, f"its frames are under {SMALLEST_SIDE} pixels wide or high")
     option = None if layout == "auto" else Arrangement.named(layout)
@@ -74,7 +74,7 @@ def _pictures(frames: Sequence[np.ndarray], packing: Packing) -> tuple[list[View
 
 
 def _matching_share(frames: Sequence[np.ndarray], packing: Packing) -> float | None:
-    """Of the frames that show anything, or None if none does."""
+    """Return the share of the frames that are not blank whose halves match, or None if all are blank."""
     greys = [to_grey(restore(views, MATCHING_ROWS)) for views in _pictures(frames, packing)[0]]
     verdicts = [not is_too_small(grey) and match(grey).is_one_scene for grey in greys if not is_blank(grey)]
     return float(np.mean(verdicts)) if verdicts else None
@@ -157,19 +157,19 @@ LEAST_LEAD = 0.2  # of the votes' weight
 
 
 def half_by_name(name: str) -> bool | None:
-    """As in `Film.3D.HSBS` or `Film Full-OU`."""
+    """Return whether a name says half size, as `Film.3D.HSBS` does and `Film Full-OU` denies, or None."""
     found = SIZE_IN_NAME.search(name.lower())
     return found[1].startswith("h") if found else None
 
 
 def right_first_by_name(name: str) -> bool | None:
-    """As in `Film.SBS.RL`."""
+    """Return whether a name says that the right eye is first, as `Film.SBS.RL` does, or None."""
     found = ORDER_IN_NAME.search(name.lower())
     return found[1] == "rl" if found else None
 
 
 def half_by_edges(samples: Sequence[Views], arrangement: Arrangement) -> bool:
-    """In its true shape, a picture changes about as fast across as down. Stripes or a forest can mislead this."""
+    """Guess whether views are squeezed: in its true shape, a picture changes about as fast across as down."""
 
     def imbalance(half: bool) -> float:
         rows = min(EDGE_ROWS, len(samples[0][0]) // 2)
@@ -182,7 +182,9 @@ def half_by_edges(samples: Sequence[Views], arrangement: Arrangement) -> bool:
 
 
 def right_first_by_occlusions(samples: Sequence[Views], arrangement: Arrangement) -> bool | None:
-    """What only one eye sees is background. The left eye sees it to the left of a near thing, and the right eye to
+    """Guess whether the right eye is first, or return None.
+
+    What only one eye sees is background. The left eye sees it to the left of a near thing, and the right eye to
     the right, so its colour continues on that side. The sign of disparity can't tell: films use both.
     """
     votes = []
@@ -201,7 +203,7 @@ def right_first_by_occlusions(samples: Sequence[Views], arrangement: Arrangement
 
 
 def _leftward_votes(image: np.ndarray, flow: Flow) -> np.ndarray:
-    """For each occluded run of a row, by how much it is more like what lies to its left than to its right."""
+    """Return, for each occluded run of a row, how much more it is like what lies to its left than to its right."""
     rows, columns = np.nonzero(flow.consistent)
     jumps = -np.diff(flow.x[rows, columns])
     occluded = (np.diff(rows) == 0) & (np.diff(columns) > NARROWEST_OCCLUSION) & (jumps >= NARROWEST_OCCLUSION)

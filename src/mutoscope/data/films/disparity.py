@@ -1,7 +1,7 @@
 """Pseudo disparity for one pair, or the reason to drop it.
 
 DIS flow copes with any offset between the views, but loses thin and near things. Semi-global matching finds those,
-but needs aligned rows and a range to search. So the flow judges the pair, aligns it and sets the range.
+but needs aligned rows and a range to search. So the flow checks the pair, aligns it and sets the range.
 """
 
 from enum import StrEnum
@@ -40,7 +40,7 @@ class Pair(NamedTuple):
 
 
 def estimate(images: np.ndarray) -> Pair:
-    """The disparity of uint8 `(2, H, W, 3)` views. The right one may come back moved by a few rows."""
+    """Return the disparity of uint8 `(2, H, W, 3)` views. The right one may come back moved by a few rows."""
     grey = to_grey(images)
     if is_too_small(grey) or is_blank(grey):
         unknown = np.full(grey.shape[1:], np.nan, np.float32)
@@ -76,7 +76,7 @@ RIM = (5, 7)
 
 
 def refine(images: np.ndarray, rough: np.ndarray) -> np.ndarray:
-    """The left view's disparity, from uint8 `(2, H, W, 3)` views. `rough` sets the range, and fills in."""
+    """Return the left view's disparity, from uint8 `(2, H, W, 3)` views. `rough` sets the range, and fills in."""
     left, right = images
     margin = SEARCH_MARGIN * left.shape[1]
     far, near = np.nanpercentile(rough, [1, 99])
@@ -110,7 +110,7 @@ def _semi_global(left: np.ndarray, right: np.ndarray, search: range) -> np.ndarr
 
 
 def _miss(of_left: np.ndarray, of_right: np.ndarray) -> np.ndarray:
-    """How far the right view's disparity differs where the left's points: NaN if it has none, infinite outside it."""
+    """Return how far the two views' disparities differ: NaN if the right one has none, infinite outside it."""
     width = of_left.shape[1]
     ends = np.rint(np.arange(width) - np.nan_to_num(of_left)).astype(np.intp)
     there = np.take_along_axis(of_right, ends.clip(0, width - 1), axis=1)
@@ -118,7 +118,7 @@ def _miss(of_left: np.ndarray, of_right: np.ndarray) -> np.ndarray:
 
 
 def _gap_ends(disparity: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each pixel, the nearest valid values before and after it in its row, and how far apart they lie."""
+    """Return each pixel's nearest valid values before and after it in its row, and how far apart they lie."""
     valid, columns = np.isfinite(disparity), np.arange(disparity.shape[1])
     before = np.maximum.accumulate(np.where(valid, columns, 0), axis=1)
     after = np.minimum.accumulate(np.where(valid, columns, columns[-1])[:, ::-1], axis=1)[:, ::-1]
@@ -126,13 +126,13 @@ def _gap_ends(disparity: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 
 def _bridged(disparity: np.ndarray) -> np.ndarray:
-    """A short gap within one surface is a patch without texture. An occlusion lies between two, and stays."""
+    """Fill short gaps within one surface, which only lack texture. An occlusion lies between two, and stays."""
     before, after, width = _gap_ends(disparity)
     return np.where((np.abs(before - after) <= SAME_SURFACE) & (width <= WIDEST_GAP), (before + after) / 2, disparity)
 
 
 def _without_rims(disparity: np.ndarray) -> np.ndarray:
-    """Matching by blocks spreads a near thing over the background around it."""
+    """Drop the rims of near things, which matching by blocks spreads over the background."""
     before, after, _ = _gap_ends(disparity)
     furthest = cv2.erode(np.nan_to_num(np.fmin(before, after), nan=np.inf), np.ones(RIM, np.uint8))
     return np.where(disparity - furthest > JUMP, np.nan, disparity)

@@ -12,13 +12,14 @@ from PIL import Image
 
 from mutoscope.clips import Video, content_id
 from mutoscope.clips.cache import Cache, Entry, Info, Payload
+from mutoscope.data.films.detection import half_by_name, right_first_by_name
 from mutoscope.data.films.disparity import Drop, estimate
 from mutoscope.data.films.sampling import Film, FilmReport, Settings, expected_bytes, sample
 from mutoscope.host import usable_cores
 from mutoscope.media import Skipped
 from mutoscope.seeds import hash_of
 
-# Raise this whenever the same film would give other pairs, or another verdict.
+# Raise this whenever the same film would give other pairs, or be refused for another cause.
 VERSION = 2
 MOST_FILMS_AT_ONCE = 4  # each holds a decoder and its frames; the matching uses every core
 JPEG_QUALITY = 92
@@ -53,7 +54,8 @@ def cache_films(films: Sequence[Film], settings: Settings) -> list[CachedFilm | 
 
     def key_of(film: Film) -> str:
         files = list(chain.from_iterable(film.eyes)) or [film.path]
-        return hash_of((film.path.name, [content_id(Video(file)) for file in files]))  # the name may give the layout
+        by_name = half_by_name(film.path.name), right_first_by_name(film.path.stem), files[0].suffix.lower()
+        return hash_of((by_name, [content_id(Video(file)) for file in files]))
 
     def make(film: Film, info: Info, threads: int) -> Payload:
         report, views = sample(film, settings, threads)

@@ -39,7 +39,7 @@ class Arrangement(NamedTuple):
 
 
 def split(frame: np.ndarray, packing: Packing) -> Views:
-    """The first and the second half."""
+    """Return the first and the second half."""
     rows, columns = frame.shape[0] // 2, frame.shape[1] // 2
     if packing == "sbs":
         return frame[:, :columns], frame[:, frame.shape[1] - columns :]
@@ -47,7 +47,7 @@ def split(frame: np.ndarray, packing: Packing) -> Views:
 
 
 def find_pictures(samples: Sequence[Views], packing: Packing | None = None) -> tuple[Box, Box]:
-    """Where the picture lies between the black bars of each view. The boxes are of one size."""
+    """Return where the picture lies between the black bars of each view. The boxes are of one size."""
     first, second = (_often_lit([views[eye] for views in samples]) for eye in (0, 1))
     rows = _spans(first.mean(1), second.mean(1), packed=packing == "tab")
     columns = _spans(first[rows[0]].mean(0), second[rows[1]].mean(0), packed=packing == "sbs")
@@ -59,20 +59,20 @@ def crop(views: Views, boxes: tuple[Box, Box]) -> Views:
 
 
 def restore(views: Views, height: int, stretch: tuple[int, int] = (1, 1)) -> np.ndarray:
-    """Both views in their true shape and at most `height` rows high, as uint8 `(2, H, W, 3)`."""
+    """Return both views in their true shape and at most `height` rows high, as uint8 `(2, H, W, 3)`."""
     rows, columns = views[0].shape[0] * stretch[0], views[0].shape[1] * stretch[1]
     size = min(rows, height), max(round(columns * min(height / rows, 1)), 1)
     return np.stack([fit_frame(view, *size, "stretch") for view in views])
 
 
 def _often_lit(frames: list[np.ndarray]) -> np.ndarray:
-    """Often, and not ever: a logo or the credits may fill the whole frame."""
+    """Return which pixels are lit in over a quarter of the frames: a logo or credits may light any of them once."""
     lit = [np.maximum.reduce(frame.transpose(2, 0, 1).copy()) > BRIGHTEST_BLACK for frame in frames]
     return np.stack(lit).sum(axis=0, dtype=np.uint8) > sum(bool(mask.any()) for mask in lit) // 4
 
 
 def _spans(first_lit: np.ndarray, second_lit: np.ndarray, packed: bool) -> tuple[slice, slice]:
-    """The picture's extent along one axis of each view, from the share of each line that is lit."""
+    """Return the picture's extent along one axis of each view, from the share of each line that is lit."""
     length = len(first_lit)
     (start, stop), (second_start, second_stop) = _span(first_lit), _span(second_lit)
     # Bars around the whole frame, and not around each view, leave one bar in each half, on opposite sides.

@@ -36,7 +36,7 @@ class Match(NamedTuple):
 
 
 def to_grey(images: np.ndarray) -> np.ndarray:
-    """uint8 `(2, H, W, 3)` to `(2, H, W)`."""
+    """Convert uint8 `(2, H, W, 3)` to `(2, H, W)`."""
     return np.stack([cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in images])
 
 
@@ -69,12 +69,12 @@ def _checked(flow: np.ndarray, back: np.ndarray) -> Flow:
 
 
 def _pull(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    """What `image` holds where the flow ends."""
+    """Return what `image` holds where the flow ends."""
     y, x = np.indices(flow.shape[:2], np.float32)
     return cv2.remap(image, x + flow[..., 0], y + flow[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _detail(view: np.ndarray) -> np.ndarray:
-    """A band that leaves out both grain and shading."""
+    """Filter out both grain and shading."""
     view = view.astype(np.float32)
     return cv2.GaussianBlur(view, (0, 0), 1) - cv2.GaussianBlur(view, (0, 0), 3)

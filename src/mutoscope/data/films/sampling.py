@@ -76,7 +76,7 @@ def by_cause(dropped: Mapping[str, int]) -> str:
 
 
 def find_films(root: Path) -> tuple[list[Film], list[Skipped]]:
-    """The films in natural order, and the files in `left` and `right` folders that lack a partner."""
+    """Return the films in natural order, and the files in `left` and `right` folders that lack a partner."""
     videos = find_videos(root)
     films, lonely = [], []
     for left, right in _eye_folders(root):
@@ -117,7 +117,7 @@ def _paired(left: Path, right: Path) -> tuple[list[tuple[Path, Path]], list[Skip
 
 
 def _by_key(eye: Path) -> dict[str, list[Path]]:
-    """An eye's files by what their partners share: the path within, but for the format and any word for the eye."""
+    """Group an eye's files by what their partners share: the inner path, without its suffix or a word for the eye."""
     found = defaultdict(list)
     for file in find_footage(eye):
         stem = EYE_IN_NAME.sub("", str(file.relative_to(eye).with_suffix("")).lower())
@@ -140,7 +140,7 @@ class Settings(NamedTuple):
 
 
 def sample(film: Film, settings: Settings, threads: int) -> tuple[FilmReport, Samples]:
-    """What is known of a film before it is read, and its views. Either step may raise `UnreadableVideo`."""
+    """Return a film's report and its sampled views. Reading those may raise `UnreadableVideo` too."""
     if not film.eyes:
         return _packed(film.path, settings, threads)
     if is_image(film.eyes[0][0]):
@@ -150,7 +150,7 @@ def sample(film: Film, settings: Settings, threads: int) -> tuple[FilmReport, Sa
 
 
 def expected_bytes(film: Film, settings: Settings) -> float:
-    """A low guess at the size of its cached pairs: a byte for each pixel of a square view."""
+    """Return a low guess at the size of its cached pairs: a byte for each pixel of a square view."""
     path = film.eyes[0][0] if film.eyes else film.path
     rows = min(len(next(frames_or_picture(path))), settings.height)
     if is_frame_sequence(path) or is_image(path):
@@ -185,15 +185,15 @@ def _two_videos(left: Path, right: Path, settings: Settings, threads: int) -> tu
     report = FilmReport(left, "left and right videos", "folders")
     header, other = read_header(left), read_header(right)
     if abs(header.fps / other.fps - 1) > 5e-4:  # finer than 24 against 23.976
-        raise UnreadableVideo(left, f"it has {header.fps:.5g} frames a second, and {right} has {other.fps:.5g}")
+        raise UnreadableVideo(left, f"it has {header.fps:.5g} frames a second, and the right video has {other.fps:.5g}")
     if abs(header.seconds - other.seconds) > LENGTH_TOLERANCE:
         report.doubts.append(
-            f"assumed that it starts with {right}, though they last {header.seconds:.1f} s and {other.seconds:.1f} s; "
-            "if that is wrong, trim them"
+            f"assumed that it starts with the right video, though they last {header.seconds:.1f} s and "
+            f"{other.seconds:.1f} s; if that is wrong, trim them"
         )
     probes = list(zip(*(frames_near(path, _probe_times(header)) for path in (left, right)), strict=False))
     if probes[0][0].shape != probes[0][1].shape:
-        raise UnreadableVideo(left, f"its frames are not the size of those of {right}")
+        raise UnreadableVideo(left, "its frames are not the size of those of the right video")
     boxes = find_pictures(probes)
     eyes = (frames_of_file(path, threads, _step(header, settings.every)) for path in (left, right))
     return report, (restore(crop(views, boxes), settings.height) for views in zip(*eyes, strict=False))
@@ -219,7 +219,7 @@ def _images(files: list[Path]) -> Iterator[np.ndarray]:
 
 
 def _probe_times(header: Header) -> list[float]:
-    """Spread over the film, and clear of its logos and credits."""
+    """Return times that are spread over the film, and clear of its logos and credits."""
     return (np.linspace(0.1, 0.85, PROBES) * header.seconds).tolist()
 
 

@@ -91,7 +91,7 @@ class PairDataModule(StepDataModule):
         batch_size: Pairs in a batch, on each device.
         score_pairs: The most held-out pairs that each task is scored on.
         num_workers: Threads that load batches: by default none on the CPU, and up to eight for a GPU.
-        seed: Fixes which pairs are drawn. By default, torch's seed at the time of construction.
+        seed: Fixes which pairs are sampled. By default, torch's seed at the time of construction.
     """
 
     own_task: Task = "flow"
@@ -117,7 +117,7 @@ class PairDataModule(StepDataModule):
         self._textures: dict[Path | None, Tensor] = {}
 
     def open(self, task: Task) -> PairSource:
-        """One task's pairs. Called once for each task that is needed."""
+        """Return one task's pairs. Called once for each task that is needed."""
         return self._rendered(task, self.root)
 
     @property
@@ -183,7 +183,7 @@ class FlyingChairsDataModule(PairDataModule):
         batch_size: Pairs in a batch, on each device.
         score_pairs: The most held-out pairs that each task is scored on.
         num_workers: Threads that load batches: by default none on the CPU, and up to eight for a GPU.
-        seed: Fixes which pairs are drawn. By default, torch's seed at the time of construction.
+        seed: Fixes which pairs are sampled. By default, torch's seed at the time of construction.
     """
 
     def __init__(
@@ -223,7 +223,7 @@ class StereoFilmsDataModule(PairDataModule):
         batch_size: Pairs in a batch, on each device.
         score_pairs: The most held-out pairs that each task is scored on.
         num_workers: Threads that load batches: by default none on the CPU, and up to eight for a GPU.
-        seed: Fixes which pairs are drawn. By default, torch's seed at the time of construction.
+        seed: Fixes which pairs are sampled. By default, torch's seed at the time of construction.
     """
 
     own_task: Task = "disparity"

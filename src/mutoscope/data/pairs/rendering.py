@@ -23,7 +23,7 @@ FRAMES_APART, MOST_A_VIDEO = 10, 16
 
 
 def procedural_textures() -> Tensor:
-    """Coloured noise, from smooth to rough. Half of the tiles are cut into patches with sharp edges."""
+    """Return coloured noise, from smooth to rough. Half of the tiles are cut into patches with sharp edges."""
     random = torch.Generator().manual_seed(0)
     roughness = torch.rand(TILES, 1, 1, 1, generator=random)
     noise = torch.zeros(TILES, 3, 1, 1)
@@ -39,7 +39,7 @@ def procedural_textures() -> Tensor:
 
 
 def own_textures(root: Path) -> Tensor:
-    """The middles of a fixed choice of the images and the video frames under `root`."""
+    """Return the middles of a fixed choice of the images and the video frames under `root`."""
     paths = find_footage(root)
     each = min(max(MOST_OWN_TILES // max(len(paths), 1), 1), MOST_A_VIDEO)
     tiles = []
@@ -76,7 +76,7 @@ class Scenes(NamedTuple):
 
 
 def random_scenes(seeds: Sequence[int], size: tuple[int, int], motion: float, stereo: bool) -> Scenes:
-    """One scene for each seed, whatever the batch or the device. No layer shifts by much over `motion` pixels."""
+    """Return a scene for each seed, whatever the batch or device. No layer shifts by much over `motion` pixels."""
     table = np.stack([np.random.default_rng(seed).random((NUMBERS_A_LAYER, LAYERS), np.float32) for seed in seeds], 1)
     uniforms = iter(torch.from_numpy(table))
 
@@ -114,7 +114,7 @@ def random_scenes(seeds: Sequence[int], size: tuple[int, int], motion: float, st
 
 
 def nearest_layers(to_shape: Tensor, roundness: Tensor, pixels: Tensor) -> Tensor:
-    """`(B, H, W)`: the layer that each pixel shows."""
+    """Return the layer that each pixel shows, as `(B, H, W)`."""
     nearest = torch.zeros(len(to_shape), *pixels.shape[1:], dtype=torch.uint8, device=pixels.device)
     for layer in range(1, to_shape.shape[1]):
         u, v = transform(to_shape[:, layer], pixels).square_().unbind(1)
@@ -124,7 +124,7 @@ def nearest_layers(to_shape: Tensor, roundness: Tensor, pixels: Tensor) -> Tenso
 
 
 def _of_layer(values: Tensor, layers: Tensor) -> Tensor:
-    """Each pixel's own layer's values: `(B, LAYERS, ...)` to `(B, ..., H, W)`."""
+    """Return each pixel's own layer's values: `(B, LAYERS, ...)` to `(B, ..., H, W)`."""
     flat = values.flatten(2).mT
     picked = flat.gather(2, layers.flatten(1)[:, None].expand(-1, flat.shape[1], -1))
     return picked.view(len(values), *values.shape[2:], *layers.shape[1:])
@@ -136,7 +136,7 @@ def _mapped(affine: Tensor, layers: Tensor, pixels: Tensor) -> Tensor:
 
 
 def _painted(scenes: Scenes, to_texture: Tensor, layers: Tensor, pixels: Tensor, sheet: Tensor) -> Tensor:
-    """The tiles lie one under another on one sheet, so that a single lookup serves every layer."""
+    """Paint each pixel from its layer's tile. The tiles lie on one sheet, so that one lookup serves every layer."""
     rows, side = sheet.shape[1:]
     # Mirrored at a tile's edges, so that a layer of any size has no seam.
     x, y = _mapped(to_texture, layers, pixels).div_(side - 1).remainder_(2).sub_(1).abs_().unbind(1)
@@ -149,7 +149,7 @@ def _painted(scenes: Scenes, to_texture: Tensor, layers: Tensor, pixels: Tensor,
 
 
 def render(scenes: Scenes, sheet: Tensor, size: tuple[int, int]) -> Pairs:
-    """`sheet` is `(3, N · side, side)`. The flow is known everywhere, also where the second image hides its end."""
+    """Render pairs from a `sheet` of tiles, `(3, N · side, side)`. The flow is known even where it is occluded."""
     pixels, back = pixel_grid(*size, sheet.device), inverse(scenes.motion)
     first = nearest_layers(scenes.to_shape, scenes.roundness, pixels)
     second = nearest_layers(compose(scenes.to_shape, back), scenes.roundness, pixels)

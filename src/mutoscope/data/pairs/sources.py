@@ -29,7 +29,7 @@ class PairSource(Protocol):
         """Return these pairs in the form in which they go to the device. `random` is given for training."""
 
     def finish(self, loaded: Any, training: bool) -> Pairs:
-        """Float pairs, which for training are varied in their geometry and have the training size."""
+        """Return float pairs, which for training are varied in their geometry and have the training size."""
 
 
 @dataclass(eq=False)

@@ -27,7 +27,7 @@ class _Samples:
     folder: Path
 
     def numbers(self) -> tuple[list[int], list[int]]:
-        """Those that have all three files, and those that have only some. The first is 1."""
+        """Return the numbers of the samples that have all three files, and of those that have only some."""
         names = (path.name.partition("_") for path in self.folder.iterdir())
         parts = Counter(int(number) for number, _, part in names if NUMBER.fullmatch(number) and part in PARTS)
         whole = {number for number, count in parts.items() if count == len(PARTS)}
@@ -42,7 +42,7 @@ class _Samples:
 
 
 def _locate(root: Path | None) -> Path:
-    """The folder of samples, from itself or from up to three folders above."""
+    """Return the folder of samples, from itself or from up to three folders above."""
     if root is not None and root.is_dir():
         named = [path for path in sorted(root.iterdir()) if "chairs" in path.name.lower()]
         for top in (root, *named):
@@ -57,7 +57,7 @@ def _locate(root: Path | None) -> Path:
 
 
 def _read_split(folder: Path, last: int) -> list[str]:
-    """Line n is sample n's split."""
+    """Return the list's lines, of which the n-th is sample n's split."""
     places = [place / SPLIT_LIST for place in (folder, *folder.absolute().parents[:2])]
     if (path := next(filter(Path.is_file, places), None)) is None:
         raise UserError(f"{places[-1]} is missing. It holds the official split: get it from {HOME}.")
@@ -117,7 +117,7 @@ def _as_flow(films: FilmPairs, number: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def held_out_of(films: np.ndarray) -> np.ndarray:
-    """For each pair's film, whether it is held out: every tenth film or, of only a few, each one's last tenth."""
+    """Return which pairs are held out, given their films: every tenth film or, of a few, each one's last tenth."""
     distinct, place, counts = np.unique(films, return_inverse=True, return_counts=True)
     if len(distinct) >= FEWEST_FILMS_TO_SPARE_ONE:
         return place % 10 == FEWEST_FILMS_TO_SPARE_ONE - 1
@@ -127,7 +127,7 @@ def held_out_of(films: np.ndarray) -> np.ndarray:
 
 
 def split_films(films: FilmPairs, size: Size) -> StoredPairs:
-    """The first half of the held-out pairs validate, and the second half test."""
+    """Split the pairs. The first half of those that are held out validate, and the second half test."""
     usual = np.median(films.sizes, axis=0).astype(int)
     height, width = np.minimum(usual, np.maximum(LARGEST_CANVAS, size)).tolist()
     held_out = held_out_of(films.films)

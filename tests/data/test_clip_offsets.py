@@ -5,16 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutoscope.data.clips.draws import count_offsets, draw_distinct_clips, draw_training_clips
-from mutoscope.data.clips.shapes import MovingShapes
+from mutoscope.clips import Clip, ClipSpec
+from mutoscope.clips.offsets import count_offsets, distinct_clips, random_clips
+from mutoscope.clips.shapes import MovingShapes
 
 
 def test_sixteen_frames_at_stride_two_need_thirty_one():
-    assert count_offsets([30, 31, 47], 16, [2, 3]).tolist() == [[0, 0], [1, 0], [17, 2]]
+    assert count_offsets([30, 31, 47], ClipSpec(8, 16, [2, 3])).tolist() == [[0, 0], [1, 0], [17, 2]]
 
 
 def test_training_draws_a_video_then_a_stride_then_an_offset():
-    clips = draw_training_clips(np.array([3, 6]), 24000, frames=3, strides=[2, 1], seed=0, mirror=True)
+    clips = random_clips(np.array([3, 6]), 24000, ClipSpec(8, 3, [2, 1], mirror=True), seed=0)
     shares = {place: count / 24000 for place, count in Counter(clip[:3] for clip in clips).items()}
     expected = {(0, 0, 1): 1 / 2, (1, 0, 2): 1 / 8, (1, 1, 2): 1 / 8} | {(1, start, 1): 1 / 16 for start in range(4)}
     assert shares == pytest.approx(expected, abs=0.01)
@@ -24,13 +25,13 @@ def test_training_draws_a_video_then_a_stride_then_an_offset():
 @given(st.lists(st.integers(0, 14), max_size=8), st.integers(1, 60), st.sampled_from([[1], [2, 3], [3, 1]]))
 def test_scoring_clips_are_distinct_and_spread_evenly(lengths, count, strides):
     possible = {
-        (video, start, stride, False)
+        Clip(video, start, stride)
         for video, length in enumerate(lengths)
         for stride in strides
         for start in range(length)
         if start + 3 * stride < length
     }
-    clips = draw_distinct_clips(lengths, count, 4, strides, seed=0)
+    clips = distinct_clips(lengths, count, ClipSpec(8, 4, strides), seed=0)
     assert len(set(clips)) == len(clips) == min(count, len(possible))
     assert set(clips) <= possible
     taken = Counter(clip.video for clip in clips)
@@ -39,12 +40,12 @@ def test_scoring_clips_are_distinct_and_spread_evenly(lengths, count, strides):
 
 
 def test_scoring_clips_are_not_the_first_nor_in_order():
-    clips = draw_distinct_clips([115] * 1000, 500, 16, [1], seed=0)
-    videos, starts, _, _ = np.array(clips).T
+    clips = distinct_clips([115] * 1000, 500, ClipSpec(8, 16), seed=0)
+    videos, starts, *_ = np.array(clips).T
     assert videos[:250].mean() == pytest.approx(500, abs=60)
     assert starts.mean() == pytest.approx(49.5, abs=5)
-    assert clips == draw_distinct_clips([115] * 1000, 500, 16, [1], seed=0)
-    assert clips != draw_distinct_clips([115] * 1000, 500, 16, [1], seed=1)
+    assert clips == distinct_clips([115] * 1000, 500, ClipSpec(8, 16), seed=0)
+    assert clips != distinct_clips([115] * 1000, 500, ClipSpec(8, 16), seed=1)
 
 
 @pytest.mark.parametrize("size", [16, 32, 50])
