@@ -1,11 +1,11 @@
-"""The backbones beside the benchmark's plain baseline, which spells out the published networks."""
+"""The backbones beside the plain baseline, which spells out the published networks."""
 
 import baseline
 import pytest
 import torch
 from torch import nn
 
-from mutoscope import nets
+from mutoscope import GeometryPretrainModule, nets
 from mutoscope.errors import UserError
 from mutoscope.nets.g3an import FactorisedAttention
 from mutoscope.nets.gan import seeded_latents
@@ -14,7 +14,7 @@ GENERATORS = [nets.MoCoGANGenerator, nets.G3ANGenerator]
 
 
 def weighted(network):
-    kinds = nn.modules.conv._ConvNd | nn.modules.batchnorm._BatchNorm | nn.GRUCell
+    kinds = nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.ConvTranspose3d, nn.BatchNorm2d, nn.BatchNorm3d, nn.GRUCell
     return [layer for layer in network.modules() if isinstance(layer, kinds)]
 
 
@@ -61,10 +61,22 @@ def test_the_discriminators_are_the_published_ones(backbone, monkeypatch):
         torch.testing.assert_close(ours(pixels), plain(pixels.movedim(-3, 1) * 2 - 1), rtol=1e-3, atol=1e-4)
 
 
+def test_the_default_flownet_is_the_published_one():
+    ours, plain = GeometryPretrainModule().network, baseline.FlowNetS()
+    assert sum(weight.numel() for weight in ours.parameters()) == 38_675_536
+    assert sum(weight.numel() for weight in ours.encoder.parameters()) == 24_050_752
+    for mine, theirs in zip(ours.parameters(), plain.parameters(), strict=True):
+        theirs.data.copy_(mine)
+    pairs = torch.rand(2, 2, 3, 192, 256)
+    (expected,) = plain((pairs - pairs.mean((1, 3, 4), keepdim=True)).flatten(1, 2))
+    found = ours.decode(ours.encoder(pairs), "flow")
+    torch.testing.assert_close(found, [20 * flow for flow in reversed(expected)], rtol=0, atol=1e-3)
+
+
 @pytest.mark.parametrize("backbone", ["MoCoGAN", "G3AN"])
 @pytest.mark.parametrize(("size", "frames"), [(32, 4), (64, 12), (128, 32)])
 def test_other_sizes_and_lengths(backbone, size, frames):
-    clips = getattr(nets, f"{backbone}Generator")(size, frames, 2).draw(3)
+    clips = getattr(nets, f"{backbone}Generator")(size, frames, 2).sample(3)
     assert clips.shape == (3, frames, 3, size, size)
     assert 0 <= clips.min() <= clips.max() <= 1
     assert len(getattr(nets, f"{backbone}VideoDiscriminator")(size, frames, 2)(clips)) == 3
@@ -75,7 +87,7 @@ def test_other_sizes_and_lengths(backbone, size, frames):
 def test_a_clip_made_in_pieces_is_the_clip_made_whole(kind, frames):
     generator = kind(32, 16, 2)
     for _ in range(30):  # so that BatchNorm's statistics fit, and the frames differ
-        generator.draw(2)
+        generator.sample(2)
     whole = generator.eval()(*seeded_latents(generator, [4, 9], 1, frames))[:, :frames]
     assert whole.diff(dim=1).abs().mean() > 1e-3
     torch.testing.assert_close(nets.generate(generator, [4, 9], 1, frames), whole)

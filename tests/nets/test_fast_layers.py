@@ -2,15 +2,15 @@
 
 import pytest
 import torch
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
-from mutoscope.nets import convolution, winograd
-from mutoscope.nets.fast.matmul import product
-from mutoscope.nets.fast.spectral_norm import spectral_norm
+from mutoscope.nets.fast import convolution, winograd
 from mutoscope.nets.fast.convolution import convolve_with_still
+from mutoscope.nets.fast.matmul import matmul
+from mutoscope.nets.fast.spectral_norm import spectral_norm
 
 PLAIN = {(2, False): F.conv2d, (3, False): F.conv3d, (2, True): F.conv_transpose2d, (3, True): F.conv_transpose3d}
 
@@ -69,12 +69,56 @@ def test_each_route_is_torchs_own_layer_in_float32(kind, layer, shape, by_winogr
     assert bool(calls) == by_winograd
 
 
+OPTIONS = [{"dilation": 2}, {"groups": 2}, {"bias": False}]
+FORWARD_OPTIONS = [{"padding_mode": mode} for mode in ("reflect", "replicate", "circular")]
+FORWARD_OPTIONS += [{"padding": padding, "stride": 1} for padding in ("same", "valid")]
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+@pytest.mark.parametrize(
+    ("kind", "option"),
+    [("Conv", option) for option in OPTIONS + FORWARD_OPTIONS]
+    + [("ConvTranspose", option) for option in [*OPTIONS, {"output_padding": 1}]],
+    ids=str,
+)
+def test_each_of_torchs_options_gives_torchs_result(kind, option, dimensions):
+    arguments = {"kernel_size": 3, "stride": 2, "padding": 1, "dtype": torch.float64} | option
+    fast, plain = (getattr(source, f"{kind}{dimensions}d")(4, 6, **arguments) for source in (convolution, nn))
+    plain.weight, plain.bias, x = fast.weight, fast.bias, leaf(2, 4, *[6] * dimensions)
+    assert_equivalent(fast(x), plain(x), [x, fast.weight])
+
+
+def test_an_output_size_and_an_input_without_a_batch_axis():
+    fast, x = convolution.ConvTranspose2d(4, 3, 4, 2, 1), torch.randn(1, 4, 5, 5)
+    assert fast(x, output_size=(11, 11)).shape == fast(x, (11, 11)).shape == (1, 3, 11, 11)
+    torch.testing.assert_close(fast(x[0]), fast(x)[0])
+
+
+LENGTH_KERNEL_STRIDE_PADDING = st.tuples(st.integers(1, 9), st.integers(1, 5), st.integers(1, 3), st.integers(0, 3))
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@settings(max_examples=150)
+@given(shapes=st.lists(LENGTH_KERNEL_STRIDE_PADDING, min_size=2, max_size=3))
+def test_any_kernel_stride_and_padding_gives_torchs_result_where_winograd_is_planned(shapes, transposed):
+    assume(all((n - 1) * s - 2 * p + k > 0 if transposed else n + 2 * p >= k for n, k, s, p in shapes))
+    lengths, kernel, stride, padding = zip(*shapes, strict=True)
+    x, weight, plan = leaf(2, 2, *lengths), leaf(2, 2, *kernel), winograd.plan
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(winograd, "_cost", lambda axes, *_: -sum(axis.tile for axis in axes))
+        patch.setattr(winograd, "plan", plan.__wrapped__)
+        ours = convolution.convolve(x, weight, None, stride, padding, transposed)
+    plain = PLAIN[len(shapes), transposed](x, weight, None, stride, padding)
+    assume(plain.any())
+    assert_equivalent(ours, plain, [x, weight])
+
+
 @pytest.mark.parametrize("turned", [False, True])
 def test_products_keep_every_digit_and_leave_torchs_settings_alone(turned):
     before = torch.backends.mkldnn.matmul.fp32_precision
     a, b = leaf(3, 128, 128, dtype=torch.float32), leaf(3, 128, 128, dtype=torch.float32)
     right = b.mT if turned else b
-    assert_equivalent(product(a, right), (a.double() @ right.double()).float(), [a, b], share=2e-6)
+    assert_equivalent(matmul(a, right), (a.double() @ right.double()).float(), [a, b], share=2e-6)
     assert torch.backends.mkldnn.matmul.fp32_precision == before
 
 
@@ -85,6 +129,12 @@ def test_products_keep_every_digit_and_leave_torchs_settings_alone(turned):
         ("ConvTranspose3d", (1,)),
         ("ConvTranspose3d", ((4, 1, 1),)),
         ("ConvTranspose3d", ((4, 1, 1), (2, 1, 1), (1, 0, 0))),
+        ("ConvTranspose3d", (1, 2)),
+        ("ConvTranspose3d", (3, 1, 1)),
+        ("Conv3d", (3, 1, 1)),
+        ("Conv3d", (1, 1, 1)),
+        ("Conv3d", ((1, 3, 3), 1, "same")),
+        ("Conv3d", ((1, 2, 2), 1, 0, 2)),
     ],
 )
 def test_a_still_is_convolved_as_if_it_were_in_every_frame(kind, layer):
@@ -101,6 +151,14 @@ def test_spectral_norm_divides_by_the_largest_singular_value(kind, outputs_axis)
     raw = conv.parametrizations.weight.original
     largest = torch.linalg.matrix_norm(raw.movedim(outputs_axis, 0).flatten(1), 2)
     assert_equivalent(conv.weight, raw / largest, [raw], share=1e-6)
+
+
+@pytest.mark.parametrize("dilation", [1, 2])
+def test_a_training_pass_is_one_power_iteration(dilation):
+    conv, reads = spectral_norm(convolution.Conv2d(4, 4, 3, dilation=dilation)), []
+    conv.parametrizations.weight.register_forward_hook(lambda *_: reads.append(1))
+    conv(torch.rand(1, 4, 6, 6))
+    assert len(reads) == 1
 
 
 @pytest.mark.parametrize("transposed", [False, True])

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import nullcontext
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -13,10 +14,18 @@ from tiny import quiet_trainer, tiny_module
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from mutoscope import ActionFinetuneModule, GeometryPretrainModule, LabelledDataModule, PairDataModule, nets
+from mutoscope import (
+    ActionFinetuneModule,
+    ClipDataModule,
+    GeometryPretrainModule,
+    LabelledDataModule,
+    PairDataModule,
+    SVGANModule,
+    nets,
+)
 from mutoscope.batches import Pairs
-from mutoscope.data.pairs.rendering import render
-from mutoscope.data.pairs.rendering import Scenes, draw_scenes
+from mutoscope.data.pairs.rendering import Scenes, random_scenes, render
+from mutoscope.modules.cuda_graph import EAGER_STEPS, GraphedStep
 from mutoscope.modules.optimizers import Soap
 from mutoscope.transforms.pairs import random_exposure, random_views
 
@@ -38,7 +47,7 @@ def on_device(*shape):
 
 def gan(backbone, **options):
     module = tiny_module(backbone, **options).to("meta")
-    module.descend = lambda network, loss: loss.backward()
+    module.minimize = lambda network, loss: loss.backward()
     return module, lambda: module.training_step.__wrapped__(module, on_device(2, 16, 3, 32, 32))
 
 
@@ -51,7 +60,7 @@ def geometry(**options):
 
 def action(encoder):
     module = ActionFinetuneModule(encoder().recipe(), classes=["a", "b"]).to("meta")
-    return module, lambda: module.attempt(on_device(2, 2, 3, 32, 32), on_device(2).long()).loss.backward()
+    return module, lambda: module.loss(on_device(2, 2, 3, 32, 32), on_device(2).long()).loss.backward()
 
 
 STEPS = {
@@ -78,16 +87,17 @@ def test_a_step_reads_nothing_back_needs_no_float64_and_compiles_without_a_break
 
 
 def test_rendering_and_augmenting_read_nothing_back():
-    scenes = Scenes(*(field.to("meta") for field in draw_scenes([0, 1], (16, 16), 2, False)))
+    scenes = Scenes(*(field.to("meta") for field in random_scenes([0, 1], (16, 16), 2, False)))
     with NoFloat64():
         pairs = random_views(render(scenes, on_device(3, 512, 256), (16, 16)), (8, 8), False)
         assert random_exposure(pairs.images).shape == (2, 2, 3, 8, 8)
 
 
-def test_soap_reads_nothing_back(monkeypatch):
+@pytest.mark.parametrize("rate", [1e-3, on_device()], ids=["eager", "recorded"])
+def test_soap_reads_nothing_back(rate, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     weight = torch.nn.Parameter(on_device(4, 3, 2, 2))
-    weight.grad, optimizer = torch.empty_like(weight), Soap([weight], 1e-3, (0.5, 0.99), 0)
+    weight.grad, optimizer = torch.empty_like(weight), Soap([weight], rate, (0.5, 0.99), 0)
     with NoFloat64():
         optimizer.step()
     assert all(tensor.is_meta for tensor in tree_leaves(optimizer.state[weight]))
@@ -116,6 +126,78 @@ def test_a_short_compiled_run_matches_eager(tmp_path):
 def test_cuda_graphs_match_eager(kind, tmp_path):
     runs = (trained(kind, compiled, tmp_path, accelerator="cuda") for compiled in (True, False))
     torch.testing.assert_close(*runs, atol=2e-3, rtol=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "turned_off"), [("adam", "channels_last"), ("adam", "fused"), ("soap", "channels_last")]
+)
+@pytest.mark.parametrize("off_at_first", [False, True])
+def test_resuming_with_other_speedups_takes_the_same_step(optimizer, turned_off, off_at_first, monkeypatch):
+    def fit(steps, is_off, checkpoint=None):
+        monkeypatch.setattr("mutoscope.devices._TURNED_OFF", {turned_off} if is_off else set())
+        module, trainer = tiny_module(optimizer=optimizer), quiet_trainer(max_steps=steps)
+        data = ClipDataModule(size=32, batch_size=2, seed=0)
+        trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+        trainer.save_checkpoint(f"{steps}.ckpt")
+        return torch.cat([weight.detach().flatten() for weight in module.parameters()])
+
+    start = fit(1, off_at_first)
+    same, other = (fit(2, is_off, "1.ckpt") - start for is_off in (off_at_first, not off_at_first))
+    assert (other - same).norm() < 0.01 * same.norm()
+
+
+def test_a_replayed_step_follows_the_learning_rate(monkeypatch):
+    """As in a CUDA graph, what was recorded keeps the numbers and the tensors that it was given then."""
+    for name in ("Stream", "current_stream", "CUDAGraph"):
+        monkeypatch.setattr(torch.cuda, name, Mock)
+    for name in ("stream", "graph"):
+        monkeypatch.setattr(torch.cuda, name, lambda *_, **__: nullcontext())
+    weight = torch.zeros(())
+    optimizer = torch.optim.Adam([weight], lr=1.0)
+    (group,) = optimizer.param_groups
+
+    def step(batch):
+        rate = group["lr"]
+        graphed.graph.replay = lambda: weight.add_(rate * batch)
+        return {}
+
+    graphed = GraphedStep(step, [optimizer])
+    for rate in [1.0] * EAGER_STEPS + [1.0, 0.5, 0.25]:
+        group["lr"] = rate
+        graphed(torch.tensor(4.0))
+    assert weight == 4 + 2 + 1
+    assert (type(group["lr"]), group["capturable"]) == (float, False)  # as a checkpoint needs them
+
+
+class NoiseFromTheHost(nets.MoCoGANImageDiscriminator):
+    def features(self, pixels):
+        return super().features(pixels + 0.1 * torch.randn(pixels.shape).to(pixels))
+
+
+@pytest.mark.parametrize(
+    ("build", "recorded"),
+    [
+        (tiny_module, True),
+        (lambda: tiny_module("g3an"), True),
+        (lambda: tiny_module(cuda_graph=False), False),
+        (lambda: SVGANModule(nets.MoCoGANGenerator(32, 16, 2), NoiseFromTheHost(2)), False),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:CUDA is not available")
+def test_only_networks_that_are_known_to_be_safe_are_recorded(build, recorded, monkeypatch):
+    module, graphed = build(), Mock(side_effect=lambda step, optimizers: step)
+    monkeypatch.setattr("mutoscope.modules.gan.GraphedStep", graphed)
+    run_step = module.run_step
+
+    def as_on_a_gpu(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(SVGANModule, "device", torch.device("cuda"))
+            patch.setattr(module, "log_means", Mock())
+            run_step(*arguments)
+
+    module.run_step = as_on_a_gpu
+    quiet_trainer(max_steps=1).fit(module, iter([torch.rand(2, 16, 3, 32, 32)]))
+    assert graphed.called == recorded
 
 
 def test_channels_last_can_be_turned_off():

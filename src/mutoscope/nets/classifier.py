@@ -23,19 +23,19 @@ class Classifier(Network):
         self.head = nn.Linear(self.encoder.channels, outputs)
 
     def clip_outputs(self, clips: Tensor) -> Tensor:
-        """Clips `(B, T, 3, H, W)` in [0, 1] to `(B, D)`."""
+        """Map clips `(B, T, 3, H, W)` in [0, 1] to `(B, D)`."""
         raise NotImplementedError
 
     def scores(self, means: Tensor) -> Tensor:
-        """`(videos, D)` to `(videos, classes)`. A row sums to 1, and its first highest entry is the prediction."""
+        """Map `(videos, D)` to `(videos, classes)`. A row sums to 1, and its first highest entry is the prediction."""
         raise NotImplementedError
 
     def class_weights(self) -> Tensor:
-        """`(classes, channels)`: how much each channel speaks for each class."""
+        """Return how much each channel counts for each class, as `(classes, channels)`."""
         raise NotImplementedError
 
     def activation_maps(self, clips: Tensor, label: int) -> Tensor:
-        """One class's activation maps (Zhou et al., 2016), `(B, h, w)`."""
+        """Return one class's activation maps (Zhou et al., 2016), `(B, h, w)`."""
         weights, blank = self.class_weights(), torch.full_like(clips[:1], 0.5)
         # What a blank clip gives comes from the padding, and what speaks for all classes alike changes no score.
         maps = self.encoder(clips) - self.encoder(blank)
@@ -82,7 +82,7 @@ class SVMClassifier(Classifier):
 
 
 def voted_scores(decisions: Tensor, classes: int) -> Tensor:
-    """Scores `(N, classes)` from the decisions `(N, pairs)` of pairs (0, 1), (0, 2), ..., positive for the first.
+    """Return scores `(N, classes)` from the decisions of class pairs (0, 1), (0, 2), ..., positive for the first.
 
     Classes rank by votes, as in libsvm. The values are the pairs' odds, coupled as by Price et al. (1994).
     """

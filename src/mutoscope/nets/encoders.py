@@ -52,7 +52,7 @@ class GeometryEncoder(Encoder):
 
 
 class DiscriminatorEncoder(Encoder):
-    """The body of one of SVGAN's discriminators, on frames or clips like those that it judged."""
+    """The body of one of SVGAN's discriminators, on frames or clips like those that it was trained on."""
 
     def __init__(self, discriminator: Recipe, size: int, frames: int, gap: int, crop: Crop, fps: float | None) -> None:
         super().__init__()

@@ -121,7 +121,7 @@ class FlowNetS(Network):
         self.decoders = nn.ModuleDict({task: FlowDecoder(self.encoder.widths) for task in tasks})
 
     def forward(self, pairs: Tensor, task: Task = "flow") -> Tensor:
-        """Pairs `(B, 2, 3, H, W)` in [0, 1] to flow `(B, 2, H, W)`. For left and right views, that is (−d, 0)."""
+        """Map pairs `(B, 2, 3, H, W)` in [0, 1] to flow `(B, 2, H, W)`. For left and right views, it is (−d, 0)."""
         if task not in self.decoders:
             raise UserError(f"This network has learned {self.tasks[0]} alone. Train a stage with --model.task {task}.")
 
@@ -135,7 +135,7 @@ class FlowNetS(Network):
         return flows if task == "flow" else [F.pad(flow[:, :1], (0, 0, 0, 0, 0, 1)) for flow in flows]
 
     def with_tasks(self, tasks: Sequence[Task], pyramid: bool | None = None) -> Self:
-        """A copy with these decoders. A new one starts from the one there is: disparity is flow along one axis."""
+        """Return a copy with these decoders. A new one starts from the old one: disparity is flow along one axis."""
         arguments: dict[str, Any] = self._init_args | {
             "tasks": list(tasks),
             "pyramid": self.pyramid if pyramid is None else pyramid,
@@ -156,7 +156,7 @@ WINDOW, SHARPNESS = 9, 8
 
 
 def warp(images: Tensor, flow: Tensor) -> Tensor:
-    """`(B, C, H, W)` read where each pixel's flow ends. Outside, the edge goes on."""
+    """Sample `(B, C, H, W)` where each pixel's flow ends, with border padding."""
     height, width = flow.shape[2:]
     x = (flow[:, 0] + torch.arange(width, device=flow.device) + 0.5) / width
     y = (flow[:, 1] + torch.arange(height, device=flow.device)[:, None] + 0.5) / height
@@ -164,7 +164,7 @@ def warp(images: Tensor, flow: Tensor) -> Tensor:
 
 
 def _mismatch(pairs: Tensor, flow: Tensor) -> Tensor:
-    """How far the images still differ around each pixel, as a logarithm `(B, 1, H, W)`."""
+    """Return how far the images still differ around each pixel, as a logarithm `(B, 1, H, W)`."""
     difference = (pairs[:, 0] - warp(pairs[:, 1], flow)).abs().mean(1, keepdim=True)
     return (F.avg_pool2d(difference, WINDOW, 1, WINDOW // 2, count_include_pad=False) + 1e-3).log()
 

@@ -30,15 +30,15 @@ class VideoGenerator(Network):
         """How its training clips were cut."""
 
     def latent_shapes(self, frames: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """The shapes of one clip's appearance and motion codes, for a clip of at least `frames` frames."""
+        """Return the shapes of one clip's appearance and motion codes, for a clip of at least `frames` frames."""
         raise NotImplementedError
 
     def forward(self, appearance: Tensor, motion: Tensor) -> Tensor:
-        """Clips `(B, T, 3, size, size)` in [0, 1]."""
+        """Return clips `(B, T, 3, size, size)` in [0, 1]."""
         raise NotImplementedError
 
     def pieces(self, appearance: Tensor, motion: Tensor) -> Iterator[Tensor]:
-        """The same clips, a few frames at a time. Override it to sample long clips in constant memory."""
+        """Yield the same clips, a few frames at a time. Override it to sample long clips in constant memory."""
         yield self(appearance, motion)
 
     @property
@@ -52,7 +52,7 @@ class VideoGenerator(Network):
 
 
 def seeded_latents(generator: VideoGenerator, ids: Sequence[int], seed: int, frames: int) -> Latents:
-    """Codes that depend only on the seed and each clip's id, on any device. A longer code extends a shorter one."""
+    """Return codes that depend only on the seed and each clip's id. A longer code extends a shorter one."""
     streams = [np.random.default_rng(derive_seed(seed, "latents", int(i))) for i in ids]
     codes = (
         np.stack([s.standard_normal(shape, np.float32) for s in streams]) for shape in generator.latent_shapes(frames)
@@ -72,7 +72,7 @@ def _sampling(generator: VideoGenerator) -> Iterator[None]:
 
 
 def stream(generator: VideoGenerator, latents: Latents, frames: int) -> Iterator[Tensor]:
-    """Exactly `frames` frames of each clip, in pieces `(B, t, 3, H, W)`, in eval mode and full precision."""
+    """Yield exactly `frames` frames of each clip, in pieces `(B, t, 3, H, W)`, in eval mode and full precision."""
     pieces, left = generator.pieces(*latents), frames
     while left > 0:
         with _sampling(generator):
@@ -84,7 +84,7 @@ def stream(generator: VideoGenerator, latents: Latents, frames: int) -> Iterator
 
 
 def generate(generator: VideoGenerator, ids: Sequence[int], seed: int, frames: int | None = None) -> Tensor:
-    """The clips with these ids, as `(B, T, 3, H, W)` in [0, 1]. The global random generator is left alone."""
+    """Return the clips with these ids, as `(B, T, 3, H, W)` in [0, 1]. The global random generator is left alone."""
     frames = frames or generator.frames
     return torch.cat(list(stream(generator, seeded_latents(generator, ids, seed, frames), frames)), 1)
 
@@ -96,11 +96,11 @@ class Discriminator(Network):
     """Whether a sample's logits may depend on the rest of its batch, as with BatchNorm."""
 
     def features(self, pixels: Tensor) -> Tensor:
-        """Frames `(B, 3, H, W)` to `(B, C, h, w)`, or clips `(B, T, 3, H, W)` to `(B, C, t, h, w)`, from [0, 1]."""
+        """Map frames `(B, 3, H, W)` to `(B, C, h, w)`, or clips `(B, T, 3, H, W)` to `(B, C, t, h, w)`."""
         raise NotImplementedError
 
     def judge(self, features: Tensor) -> Tensor:
-        """Logits `(B, ...)`, high for real."""
+        """Return logits `(B, ...)`, high for real."""
         raise NotImplementedError
 
     def forward(self, pixels: Tensor) -> Tensor:

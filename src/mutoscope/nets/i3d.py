@@ -19,7 +19,7 @@ StateDict = Mapping[str, Tensor]
 
 
 def _conv(weights: StateDict, *names: str, stride: int = 1) -> FrozenConv:
-    """The named convolutions side by side as one, with their BatchNorm folded in."""
+    """Return the named convolutions side by side as one, with their BatchNorm folded in."""
 
     def joined(part: str) -> Tensor:
         return torch.cat([weights[f"{name}.{part}"] for name in names]).float()
@@ -77,7 +77,7 @@ class I3D(nn.Module):
         return (pooled[:, None] * self.head_weight).sum(2) + self.head_bias  # a product would round by batch size
 
     def maps(self, clips: Tensor) -> Tensor:
-        """The last block's features, `(B, 1024, t, 7, 7)`."""
+        """Return the last block's features, `(B, 1024, t, 7, 7)`."""
         # On a CPU one clip fills the cache. A GPU needs more to keep it busy.
         at_once = 1 if clips.is_cpu else max(GPU_FRAMES_AT_ONCE // clips.shape[1], 1)
         return torch.cat([self._maps(chunk) for chunk in clips.split(at_once)])

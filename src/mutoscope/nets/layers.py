@@ -14,7 +14,7 @@ SIZES = (32, 64, 128)
 
 
 def stage_widths(size: int, width: int) -> list[int]:
-    """The channels at half the frame size, a quarter, and so on down to 4×4."""
+    """Return the channels at half the frame size, a quarter, and so on down to 4×4."""
     if size not in SIZES:
         raise UserError(f"size must be 32, 64 or 128 for this backbone, not {size}.")
     require_at_least(1, width=width)
@@ -22,13 +22,13 @@ def stage_widths(size: int, width: int) -> list[int]:
 
 
 def time_kernels(frames: int, layers: int) -> list[int]:
-    """Four taps a layer without padding, as published, and fewer once the clip or the first four layers run out."""
+    """Return each layer's kernel length in time: 4 as published, and less past the clip's end or the fourth layer."""
     require_at_least(1, frames=frames)
     return [min(max(frames - 3 * layer, 1), 4) if layer < 4 else 1 for layer in range(layers)]
 
 
 def discriminator_stages(convs: list[Conv2d] | list[Conv3d], norm: Norm) -> list[list[nn.Module]]:
-    """Each convolution with its norm and activation. As in DCGAN, the first and the last have no BatchNorm."""
+    """Give each convolution its norm and activation. As in DCGAN, the first and the last have no BatchNorm."""
     batch_norm = nn.BatchNorm2d if isinstance(convs[0], Conv2d) else nn.BatchNorm3d
     stages: list[list[nn.Module]] = [[spectral_norm(conv) if norm == "spectral" else conv] for conv in convs]
     for depth, (stage, conv) in enumerate(zip(stages[:-1], convs, strict=False)):
@@ -46,7 +46,7 @@ class FromPixels(nn.Module):
 
 
 def to_pixels(logits: Tensor) -> Tensor:
-    """The published tanh, moved to [0, 1]. In full precision: bfloat16 has fewer bright levels than uint8."""
+    """Apply the published tanh, moved to [0, 1], in float32: bfloat16 has fewer bright levels than uint8."""
     return torch.sigmoid(2 * logits.to(torch.promote_types(logits.dtype, torch.float32)))
 
 

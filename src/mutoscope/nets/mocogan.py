@@ -97,7 +97,7 @@ class MoCoGANImageDiscriminator(_MoCoGANDiscriminator):
         width: Channels of the first layer.
         norm: BatchNorm, as published, or spectral norm.
         noise: Deviation of the noise added to each layer's input.
-        bias: Give the convolutions biases. Spectral norm needs them, or a faded picture gets a real one's verdict.
+        bias: Give the convolutions biases. Spectral norm needs them, or a faded picture passes for a real one.
     """
 
     capturable = True
@@ -116,7 +116,7 @@ class MoCoGANVideoDiscriminator(_MoCoGANDiscriminator):
         width: Channels of the first layer.
         norm: BatchNorm, as published, or spectral norm.
         noise: Deviation of the noise added to each layer's input.
-        bias: Give the convolutions biases. Spectral norm needs them, or a faded picture gets a real one's verdict.
+        bias: Give the convolutions biases. Spectral norm needs them, or a faded picture passes for a real one.
     """
 
     capturable = True

@@ -44,19 +44,19 @@ class Network(nn.Module):
 
 
 def _class_path(cls: type) -> str:
-    """Our own classes go by their public name, so that stored networks survive a move between files."""
+    """Return a class's import path: for ours the public one, so that stored networks survive a move."""
     module = "mutoscope.nets" if cls.__module__.startswith("mutoscope.nets.") else cls.__module__
     return f"{module}.{cls.__qualname__}"
 
 
 def _known[N: Network](kind: type[N]) -> dict[str, type[N]]:
-    """`kind` and its imported subclasses, by class path."""
+    """Return `kind` and its imported subclasses, by class path."""
     below = {path: cls for child in kind.__subclasses__() for path, cls in _known(child).items()}
     return below | {_class_path(kind): kind}
 
 
 def class_of[N: Network](kind: type[N], recipe: Recipe, trust_code: bool = False) -> type[N]:
-    """A recipe may be a stranger's, so nothing is imported for it without `trust_code`."""
+    """Return a recipe's class. It may be a stranger's, so nothing is imported without `trust_code`."""
     path = recipe["class_path"]
     if trust_code:
         try:

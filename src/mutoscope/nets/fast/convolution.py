@@ -12,9 +12,11 @@ from mutoscope.nets.fast import winograd
 
 type Sizes = tuple[int, ...]
 
+POINTWISE = (1, 1, 1, 1, 0, 0)  # kernel, stride and padding over rows and columns
+
 
 def channels_last(x: Tensor) -> Tensor:
-    """The same tensor `(B, C, ...)`, with the channels adjacent in memory."""
+    """Return the same tensor `(B, C, ...)`, with the channels adjacent in memory."""
     return x.movedim(1, -1).contiguous().movedim(-1, 1) if is_on("channels_last") else x.contiguous()
 
 
@@ -40,7 +42,7 @@ def _to_phases(x: Tensor) -> Tensor:
 def _by_phases(
     x: Tensor, weight: Tensor, bias: Tensor | None, stride: Sizes, padding: Sizes, transposed: bool
 ) -> Tensor:
-    """A 4×4 kernel at stride 2 is a 2×2 kernel over the four phases. Three colours fill no vector register; 12 do."""
+    """Run a 4×4 kernel at stride 2 as a 2×2 one over four phases: 12 channels fill a vector register, and 3 don't."""
     stride, padding = (*stride[:-2], 1, 1), (*padding[:-2], 0, 0)
     if not transposed:
         return _direct(_to_phases(F.pad(x, (1, 1, 1, 1))), _to_phases(weight), bias, stride, padding, False)
@@ -49,7 +51,7 @@ def _by_phases(
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: Sizes, padding: Sizes, transposed: bool) -> Tensor:
-    """A 2D or 3D convolution, or its transpose."""
+    """Return a 2D or 3D convolution, or its transpose."""
     kernel = tuple(weight.shape[2:])
     shapes = list(zip(x.shape[2:], kernel, stride, padding, strict=True))
     axes = tuple(winograd.Axis((n - 1) * s - 2 * p + k if transposed else n, k, s, p) for n, k, s, p in shapes)
@@ -70,8 +72,9 @@ class _Fast:
         self.weight.data = channels_last(self.weight.data)
 
     def forward(self: Any, input: Tensor, *output_size: Any, **options: Any) -> Tensor:
-        if output_size or options or input.ndim != self.weight.ndim or not _is_plain(self):
+        if output_size or options or input.ndim != len(self.kernel_size) + 2 or not _is_plain(self):
             return super().forward(input, *output_size, **options)  # type: ignore[misc]
+        # `weight` is read only once: under spectral norm, each read is a power iteration.
         return convolve(input, self.weight, self.bias, self.stride, self.padding, self.transposed)
 
 
@@ -93,22 +96,24 @@ class ConvTranspose3d(_Fast, nn.ConvTranspose3d): ...
 
 
 def join_still(still: Tensor, video: Tensor) -> Tensor:
-    """`(B, C, 1, H, W)` in every frame of `(B, D, T, H, W)`, as `(B, C + D, T, H, W)`."""
+    """Repeat `(B, C, 1, H, W)` in every frame of `(B, D, T, H, W)`, to give `(B, C + D, T, H, W)`."""
     return channels_last(torch.cat([still.expand(-1, -1, *video.shape[2:]), video], 1))
 
 
 def convolve_with_still(conv: Conv3d | ConvTranspose3d, still: Tensor, video: Tensor) -> Tensor:
-    """`conv(join_still(still, video))` at half the work. A kernel that spans frames must be transposed, and 1×1."""
-    if not _is_plain(conv) or isinstance(conv.padding, str):
+    """Return `conv(join_still(still, video))`, at half the work if it acts only within frames or only across them."""
+    taps, stride = conv.kernel_size[0], conv.stride[0]
+    within_frames = (taps, stride, conv.padding[0]) == (1, 1, 0)
+    across_frames = conv.transposed and (*conv.kernel_size[1:], *conv.stride[1:], *conv.padding[1:]) == POINTWISE
+    if not (_is_plain(conv) and (within_frames or across_frames)) or isinstance(conv.padding, str):
         return conv(join_still(still, video))
     for_still, for_video = conv.weight.split([still.shape[1], video.shape[1]], 0 if conv.transposed else 1)
     moving = convolve(video, for_video, conv.bias, conv.stride, conv.padding, conv.transposed)
-    taps, stride, padding = conv.kernel_size[0], conv.stride[0], conv.padding[0]
-    if taps == 1:
+    if within_frames:
         return moving + convolve(still, for_still, None, conv.stride, conv.padding, conv.transposed)
     # Each tap sees the same picture, so an output frame is the sum of the taps that reach it.
     frame = torch.arange(moving.shape[2], device=still.device)[:, None]
-    source = frame + padding - torch.arange(taps, device=still.device)
+    source = frame + conv.padding[0] - torch.arange(taps, device=still.device)
     reaches = (source % stride == 0) & (source >= 0) & (source < stride * video.shape[2])
     by_tap = einsum(still[:, :, 0], for_still[..., 0, 0], "b i h w, i o k -> b k h w o")
     by_frame = reaches.to(by_tap.dtype).expand(len(still), -1, -1) @ by_tap.flatten(2)

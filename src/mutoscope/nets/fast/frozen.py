@@ -16,13 +16,13 @@ BAND = 2**16
 
 
 def same_padding(length: int, kernel: int, stride: int) -> tuple[int, int]:
-    """The padding before and after an axis that gives `ceil(length / stride)` outputs. An odd one out goes after."""
+    """Return the padding before and after an axis for `ceil(length / stride)` outputs. An odd one goes after."""
     total = max(kernel - (length % stride or stride), 0)
     return total // 2, total - total // 2
 
 
 def max_pool(x: Tensor, kernel: tuple[int, int], stride: tuple[int, int]) -> Tensor:
-    """SAME max-pooling. `kernel` and `stride` are (in time, in space)."""
+    """Max-pool with SAME padding. `kernel` and `stride` are (in time, in space)."""
     batch, _, frames, size, _ = x.shape
     # Over space and then over time: 12 comparisons in place of 27. `ceil_mode` supplies the odd padding.
     x = rearrange(x, "b c t h w -> (b t) h w c").movedim(-1, 1)
@@ -57,7 +57,7 @@ class FrozenConv(nn.Module):
         return F.conv3d(x, self.weight, self.bias, self.stride, padding)
 
     def winograd(self, clip: Tensor) -> Tensor:
-        """What `direct` gives, by minimal filtering along time: 8 frames take 10 2D convolutions in place of 24.
+        """Return what `direct` does, by minimal filtering along time: 8 frames take 10 2D convolutions, not 24.
 
         Space is left alone: there, changing the basis costs about as much in memory traffic as it saves.
         """
@@ -95,7 +95,7 @@ class FrozenConv(nn.Module):
         return list(torch.tensordot(spread, taps, 1).movedim(-1, 2))
 
     def _pad(self, x: Tensor, axes: int) -> tuple[Tensor, int]:
-        """Even padding of the last `axes` is left to the convolution, which needs no copy for it."""
+        """Pad the last `axes`, or return even padding for the convolution to apply, which needs no copy."""
         if self.stride == 1:
             return x, self.kernel // 2
         lengths = reversed(x.shape[-axes:])

@@ -26,7 +26,7 @@ def _precision(allowed: str) -> Iterator[None]:
 
 @cache
 def _fastest_exact_precision() -> str:
-    """Torch multiplies with MKL, which leaves half of an AMD processor's AVX-512 unused.
+    """Return the setting for exact products. MKL, torch's default, leaves half of an AMD CPU's AVX-512 unused.
 
     Allowing bfloat16 hands the product to oneDNN, which uses all of it, and takes up the permission only on
     processors with matrix units. So it is allowed where a trial shows that no digit is lost.
@@ -60,7 +60,7 @@ class _MatMul(torch.autograd.Function):
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
-    """`a @ b`, for two matrices or two equally long stacks of them."""
+    """Return `a @ b`, for two matrices or two equally long stacks of them."""
     return a @ b if torch.compiler.is_compiling() else _MatMul.apply(a, b)
 
 
@@ -113,7 +113,7 @@ class Layer(NamedTuple):
         return Layer(self.target, self.source, self.spread, not self.transposed)
 
     def parts(self, batch: Tensor, taps: Tensor) -> tuple[Tensor, ...]:
-        """Each part makes the filters anew, so none is smaller than they are."""
+        """Split a batch. Each part transforms the filters again, so none is smaller than they are."""
         each = math.prod(tiles for _, tiles, _ in self.source.shapes) * max(taps.shape[1:])
         return batch.chunk(math.ceil(len(batch) * each / max(NUMBERS_AT_ONCE / len(self.spread), 2 * taps[0].numel())))
 
@@ -125,7 +125,7 @@ class Layer(NamedTuple):
         return self.target.untransform(_joined(products), batch)
 
     def gradients_of_taps(self, inputs: Tensor, grads: Tensor, taps: Tensor) -> Iterator[Tensor]:
-        """Terms to be summed, from both sides in the other basis."""
+        """Yield the terms of the taps' gradient, from transformed inputs and output gradients."""
         for fine, coarse, spread in self._by_points(taps, *((grads, inputs) if self.transposed else (inputs, grads))):
             yield matmul(spread.T, matmul(coarse.mT, fine).flatten(1)).view_as(taps)
 

@@ -55,7 +55,7 @@ class Axis(NamedTuple):
 
 
 def _evaluation(points: int, terms: int) -> Tensor:
-    """Evaluates a polynomial at points spread evenly round the projective line, which keeps it well conditioned."""
+    """Return the matrix that evaluates a polynomial evenly round the projective line, which is well conditioned."""
     angle = torch.arange(points, dtype=torch.float64, device="cpu")[:, None] * math.pi / points
     power = torch.arange(terms, device="cpu")
     return angle.sin() ** power * angle.cos() ** power.flip(0)
@@ -64,7 +64,7 @@ def _evaluation(points: int, terms: int) -> Tensor:
 @lru_cache(maxsize=256)
 @torch.inference_mode(False)  # a matrix first made while sampling must also serve training
 def transforms(axis: Axis, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-    """Bᵀ as (point · tile · phase, length), G as (point, tap) and A as (point · tile, output)."""
+    """Return Bᵀ as (point · tile · phase, length), G as (point, tap) and A as (point · tile, output)."""
     margin = (axis.padding, axis.stride * (axis.tiles * axis.tile + axis.taps))
     pixels = torch.nn.functional.pad(torch.eye(axis.length, dtype=torch.float64, device="cpu"), margin)
     windows = pixels.unfold(1, axis.points * axis.stride, axis.tile * axis.stride)[:, : axis.tiles]
@@ -77,7 +77,7 @@ def transforms(axis: Axis, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _cost(axes: Sequence[Axis], batch: int, inputs: int, outputs: int) -> float:
-    """A rough time, in multiplications: the products themselves, and changing the basis of all three tensors."""
+    """Estimate the time, in multiplications, of the products and of changing the basis of all three tensors."""
     points, tiles = math.prod(a.points for a in axes), batch * math.prod(a.tiles for a in axes)
     depth = inputs * math.prod(a.stride for a in axes)
     passes = [a for a in axes if a.kernel > 1]
@@ -89,7 +89,7 @@ def _cost(axes: Sequence[Axis], batch: int, inputs: int, outputs: int) -> float:
 
 @lru_cache(maxsize=256)
 def plan(axes: tuple[Axis, ...], batch: int, inputs: int, outputs: int) -> tuple[Axis, ...] | None:
-    """The quickest tiling, or None where direct convolution should win. It depends on shapes alone, not on timing."""
+    """Return the quickest tiling, or None where direct convolution should win. Only shapes decide, not timing."""
     if any(a.taps > MAX_POINTS or a.outputs < 1 for a in axes):
         return None
     choices = [[a._replace(tile=m) for m in range(1, MAX_POINTS - a.taps + 2 if a.taps > 1 else 2)] for a in axes]
@@ -99,12 +99,12 @@ def plan(axes: tuple[Axis, ...], batch: int, inputs: int, outputs: int) -> tuple
 
 
 def convolve(x: Tensor, weight: Tensor, axes: Sequence[Axis], transposed: bool) -> Tensor:
-    """What `F.conv2d`, `F.conv3d` or their transposes give, in channels-last memory.
+    """Return what `F.conv2d`, `F.conv3d` or their transposes give, in channels-last memory.
 
     For a transposed convolution, `axes` describe the ordinary one that goes the other way.
     """
     inputs, kernels, outputs = zip(*(transforms(axis, x.dtype) for axis in axes), strict=True)
-    needed = [axis.kernel > 1 or axis.padding > 0 for axis in axes]
+    needed = [(axis.kernel, axis.stride, axis.padding) != (1, 1, 0) for axis in axes]
     fine = Basis(
         [m if n else None for m, n in zip(inputs, needed, strict=True)], [(a.points, a.tiles, a.stride) for a in axes]
     )
