@@ -5,20 +5,18 @@ import math
 import pytest
 import torch
 
-from mutoscope.losses.adversarial import called_fake, called_real
-from mutoscope.losses.pretext import classification
-from mutoscope.losses.pretext import contrastive
+from mutoscope.losses.svgan import classification, contrastive, fake_loss, real_loss
 
 
 def test_adversarial():
     logits = torch.tensor([[0.0], [math.log(3)]])  # D is 1/2 and 3/4
-    assert called_real(logits) == pytest.approx(-(math.log(1 / 2) + math.log(3 / 4)) / 2)
-    assert called_fake(logits) == pytest.approx(-(math.log(1 / 2) + math.log(1 / 4)) / 2)
+    assert real_loss(logits) == pytest.approx(-(math.log(1 / 2) + math.log(3 / 4)) / 2)
+    assert fake_loss(logits) == pytest.approx(-(math.log(1 / 2) + math.log(1 / 4)) / 2)
 
 
 def test_the_generators_loss_does_not_saturate():
     logits = torch.tensor([-200.0], requires_grad=True)
-    called_real(logits).backward()
+    real_loss(logits).backward()
     assert logits.grad == -1
 
 

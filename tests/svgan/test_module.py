@@ -8,8 +8,8 @@ from tiny import assert_same, quiet_trainer, tiny_module
 
 from mutoscope import ClipDataModule, SVGANModule, generate, load_generator
 from mutoscope.errors import UserError
+from mutoscope.modules.discriminator import MultiTaskDiscriminator
 from mutoscope.modules.gan import AveragedGenerator
-from mutoscope.modules.critic import Critic
 from mutoscope.nets import Discriminator, MoCoGANGenerator
 
 
@@ -28,16 +28,18 @@ class Update(NamedTuple):
 
 
 def one_step(module, real, monkeypatch):
-    """The image discriminator's, the video discriminator's and the generator's update, and the logged figures."""
-    updates, seen, pretext, descend = [], [], Critic.pretext, module.descend
+    """The image discriminator's, the video discriminator's and the generator's update, and the logged metrics."""
+    updates, seen, pretext, minimize = [], [], MultiTaskDiscriminator.pretext, module.minimize
 
     def watched(network, loss):
         updates.append(Update(loss.item(), seen.copy(), weights(module)))
         seen.clear()
-        descend(network, loss)
+        minimize(network, loss)
 
-    monkeypatch.setattr(Critic, "pretext", lambda self, clips, real: seen.append(clips) or pretext(self, clips, real))
-    monkeypatch.setattr(module, "descend", watched)
+    monkeypatch.setattr(
+        MultiTaskDiscriminator, "pretext", lambda self, clips, real: seen.append(clips) or pretext(self, clips, real)
+    )
+    monkeypatch.setattr(module, "minimize", watched)
     trainer = quiet_trainer(max_steps=1)
     trainer.fit(module, iter([real]))
     return updates, {name: float(value) for name, value in trainer.callback_metrics.items()}
@@ -51,7 +53,8 @@ def test_each_update_sees_its_own_clips_and_changes_its_own_network(backbone, mo
     assert_same(image.pretext_clips + video.pretext_clips, [real, real])
     assert [clips.requires_grad for clips in generator.pretext_clips] == [True, True]
     states = [image.before, video.before, generator.before, weights(module)]
-    for owner, before, after in zip(["critics.image", "critics.video", "generator"], states, states[1:], strict=False):
+    owners = "discriminators.image", "discriminators.video", "generator"
+    for owner, before, after in zip(owners, states, states[1:], strict=False):
         changed = {name for name in before if not torch.equal(before[name], after[name])}
         assert changed == {name for name in before if name.startswith(owner)}
 
@@ -70,10 +73,13 @@ def test_the_adversarial_signs():
         def forward(self, clips):
             return 40 * clips.mean((1, 2, 3, 4)) - 20
 
-    critic, white, black = Critic(Brightness(), None, False), *torch.tensor([1.0, 0]).view(2, 1, 1, 1, 1, 1)
-    assert critic.discriminator_loss(real=white, fake=black) == pytest.approx(0, abs=1e-6)
-    assert critic.discriminator_loss(real=black, fake=white) == pytest.approx(40)
-    assert critic.generator_loss(black) == pytest.approx(20)
+    discriminator, white, black = (
+        MultiTaskDiscriminator(Brightness(), None, False),
+        *torch.tensor([1.0, 0]).view(2, 1, 1, 1, 1, 1),
+    )
+    assert discriminator.discriminator_loss(real=white, fake=black) == pytest.approx(0, abs=1e-6)
+    assert discriminator.discriminator_loss(real=black, fake=white) == pytest.approx(40)
+    assert discriminator.generator_loss(black) == pytest.approx(20)
 
 
 def test_the_plain_backbone_runs_no_task(monkeypatch):
@@ -98,7 +104,7 @@ def test_a_module_built_in_python_loads_from_its_checkpoint():
     loaded = SVGANModule.load_from_checkpoint("own.ckpt", weights_only=True)
     assert loaded.lambda_d == 0.3
     assert_same(loaded.state_dict(), module.state_dict())
-    assert_same(generate(load_generator("own.ckpt").generator, [0], 0), generate(module.sampler(), [0], 0))
+    assert_same(generate(load_generator("own.ckpt").generator, [0], 0), generate(module.exported(), [0], 0))
 
 
 def test_the_average_and_its_own_batch_statistics():
@@ -109,7 +115,7 @@ def test_the_average_and_its_own_batch_statistics():
     average.update(live, step=1000)
     torch.testing.assert_close(weights(average.generator), {name: weight + 0.1 for name, weight in start.items()})
     calibrated = average.calibrated(live)
-    with_batch_statistics = deepcopy(calibrated).train().draw(64)
+    with_batch_statistics = deepcopy(calibrated).train().sample(64)
     assert generate(calibrated, range(64), 0).std().item() == pytest.approx(with_batch_statistics.std().item(), rel=0.1)
 
 
@@ -145,7 +151,7 @@ def test_the_path_of_a_long_run_compiles_records_and_leaves_plain_networks():
     start, trainer = weights(module), quiet_trainer(accelerator="cuda", precision="bf16-mixed", max_steps=6)
     trainer.fit(module, datamodule=shapes())
     assert not any(torch.equal(weight, start[name]) for name, weight in weights(module).items())
-    assert "draw" not in vars(module.generator)
+    assert "sample" not in vars(module.generator)
 
 
 def test_a_generator_that_ends_in_half_precision_serves_every_task(monkeypatch):

@@ -2,9 +2,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from mutoscope.transforms.augment import diff_augment, simclr_augment, turn_hue
-from mutoscope.transforms.clips import random_crop, random_shift, window
-from mutoscope.transforms.clips import distant_frames
+from mutoscope.transforms.augment import diff_augment, rotate_hue, simclr_augment
+from mutoscope.transforms.clips import distant_frames, random_crop, random_shift, window
 
 
 def test_a_window_is_bilinear_sampling():
@@ -26,7 +25,7 @@ def test_shifts_are_whole_pixels_up_to_an_eighth():
 
 def test_a_third_of_a_turn_takes_red_to_green():
     red = torch.tensor([1.0, 0, 0]).view(1, 3, 1, 1)
-    torch.testing.assert_close(turn_hue(red, torch.tensor([1 / 3])), red.roll(1, 1))
+    torch.testing.assert_close(rotate_hue(red, torch.tensor([1 / 3])), red.roll(1, 1))
 
 
 @pytest.mark.parametrize("augment", [diff_augment, simclr_augment, lambda clips: random_crop(clips, 0.8)])

@@ -16,7 +16,7 @@ Distance = Callable[[Tensor, Tensor], Tensor]
 
 
 def is_known(truth: Tensor) -> Tensor:
-    """`(B, 1, H, W)`."""
+    """Return where the flow is known, as `(B, 1, H, W)`."""
     return (truth.abs() <= UNKNOWN_ABOVE).all(1, keepdim=True)
 
 
@@ -36,13 +36,13 @@ def binned_cross_entropy(flow: Tensor, target: Tensor, temperature: float = 2) -
 
 
 def over_scales(errors: Sequence[Tensor]) -> Tensor:
-    """FlowNet's weighted mean of one figure a scale, fine to coarse."""
+    """Return FlowNet's weighted mean of each scale's error, fine to coarse."""
     weights = SCALE_WEIGHTS[: len(errors)]
     return torch.stack([weight * error for weight, error in zip(weights, errors, strict=True)]).sum() / sum(weights)
 
 
 def multi_scale(flows: Sequence[Tensor], truth: Tensor, finest: int, distance: Distance = end_point) -> Tensor:
-    """The distance from area-averaged truth, where `flows[k]` has one vector for `finest · 2ᵏ` pixels each way.
+    """Return the distance from area-averaged truth. `flows[k]` has one vector for `finest · 2ᵏ` pixels each way.
 
     Each vector counts by the share of its area that is known. The flows may reach past the truth's far edges.
     """

@@ -48,7 +48,7 @@ class AveragedGenerator(nn.Module):
 
     @torch.no_grad()
     def calibrated(self, live: VideoGenerator) -> VideoGenerator:
-        """The average, with BatchNorm statistics of its own: those of the live weights don't fit it."""
+        """Return the average, with BatchNorm statistics of its own: those of the live weights don't fit it."""
         for ours, theirs in zip(self.generator.buffers(), live.buffers(), strict=True):
             ours.copy_(theirs)
         for layer in self.generator.train().modules():
@@ -62,7 +62,7 @@ class AveragedGenerator(nn.Module):
 
 @contextmanager
 def frozen(networks: Iterable[nn.Module]) -> Iterator[None]:
-    """Gradients pass through `networks`, and none is computed for their weights."""
+    """Let gradients pass through `networks` without computing any for their weights."""
     weights = [weight for network in networks for weight in network.parameters() if weight.requires_grad]
     for weight in weights:
         weight.requires_grad_(False)
@@ -150,7 +150,7 @@ class VideoGAN(TaskModule):
         self.generator.clip_spec = ClipSpec(**checkpoint[SECTION]["clip_spec"])
 
     def pictures(self, batch: Any) -> Pictures:
-        """The same latents each time, beside real clips."""
+        """Return clips from the same latents each time, beside real clips."""
         fake = generate(self.exported(), range(CLIPS_SHOWN), self.seed)
         return {"generated": side_by_side({"real": self._real_clips, f"generated, step {self.step}": list(fake)})}
 

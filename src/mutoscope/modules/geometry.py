@@ -111,7 +111,7 @@ class GeometryPretrainModule(TaskModule):
         return losses
 
     def train(self, mode: bool = True) -> Self:
-        """The earlier stage keeps its BatchNorm statistics."""
+        """Set the mode, but not the teacher's, which keeps its BatchNorm statistics."""
         super().train(mode)
         if self.teacher is not None:
             self.teacher.eval()
@@ -154,7 +154,7 @@ class GeometryPretrainModule(TaskModule):
 
     @torch.no_grad()
     def pictures(self, batch: dict[Task, Pairs]) -> Pictures:
-        """Input, prediction and truth."""
+        """Return input, prediction and truth."""
         shown = {task: Pairs(images[:PAIRS_SHOWN], truth[:PAIRS_SHOWN]) for task, (images, truth) in batch.items()}
         network = self.network.eval()
         pictures: Pictures = {

@@ -62,13 +62,13 @@ def _channels_last_view(tensor: Tensor) -> Tensor:
 
 
 def _axes(weight: Tensor) -> list[int]:
-    """The lengths of the axes that get a basis. A kernel's taps count as one. With none, this is plain Adam."""
+    """Return the lengths of the axes that get a basis. A kernel's taps count as one. With none, SOAP is Adam."""
     lengths = [*weight.shape[:1], weight.shape[2:].numel(), *weight.shape[1:2]]
     return [n for n in lengths if n > 1] if weight.ndim > 1 and max(lengths) <= LONGEST_AXIS else []
 
 
 def _rotated(flat: Tensor, bases: Sequence[Tensor]) -> Tensor:
-    """Each product moves the first axis to the end, so that after the last one all are back in order."""
+    """Rotate each axis into its basis. Each product moves the first axis to the end, so all end up in order."""
     for basis in bases:
         flat = flat.view(len(basis), -1).T @ basis
     return flat.flatten()
@@ -92,7 +92,9 @@ class Soap(torch.optim.Optimizer):
                     with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):
                         gradient = _channels_last_view(weight.grad.add(weight, alpha=group["weight_decay"]))
                         change = self._change(self._state_of(weight), gradient.flatten(), *group["betas"])
-                        _channels_last_view(weight).sub_(change.view(gradient.shape).mul_(group["lr"]))
+                        if isinstance(rate := group["lr"], Tensor):  # in a CUDA graph, and `alpha` can't be one
+                            change, rate = change.mul_(rate), 1
+                        _channels_last_view(weight).sub_(change.view(gradient.shape), alpha=rate)
         return loss
 
     def update_bases(self, step: int) -> None:

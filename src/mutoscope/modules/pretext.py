@@ -77,7 +77,7 @@ class _Puzzle(PretextTask):
         self.register_buffer("orders", torch.tensor(list(permutations(range(SEGMENTS)))), persistent=False)
 
     def shuffle(self, clips: Tensor) -> tuple[Tensor, Tensor]:
-        """Segments `(B, 4, T / 4, C, H, W)` in a random order, and that order's number."""
+        """Return segments `(B, 4, T / 4, C, H, W)` in a random order, and that order's number."""
         labels = randint(clips, len(self.orders))
         segments = take(clips.unflatten(1, (SEGMENTS, -1)), self.orders[labels])
         if self.crop:  # so that a continuous background can't give the order away

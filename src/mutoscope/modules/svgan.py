@@ -151,5 +151,5 @@ def _named(solved: LossAndAccuracy, name: str) -> dict[str, Tensor]:
 
 
 def _built[N: Network](kind: type[N], given: Any) -> N | None:
-    """`load_from_checkpoint` passes a network's recipe in its place."""
+    """Return the network, built if `load_from_checkpoint` has passed its recipe."""
     return build(kind, given) if isinstance(given, dict) else given

@@ -1,1 +1,1 @@
-"""Batched augmentation, with one random draw a sample."""
+"""Batched augmentation, with its own random values for each sample."""

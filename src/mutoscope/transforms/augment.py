@@ -1,4 +1,4 @@
-"""The two augmentation recipes. Pixels are `(B, ..., 3, H, W)` in [0, 1], with one draw a sample."""
+"""The two augmentation recipes. Pixels are `(B, ..., 3, H, W)` in [0, 1], and each sample is varied by itself."""
 
 import math
 
@@ -28,7 +28,7 @@ def rotate_hue(pixels: Tensor, turns: Tensor) -> Tensor:
 
 
 def diff_augment(pixels: Tensor) -> Tensor:
-    """DiffAugment's colour and translation (Zhao et al., 2020). Unclamped, so every pixel keeps its gradient.
+    """Apply DiffAugment's colour and translation (Zhao et al., 2020), unclamped so that gradients pass.
 
     Colours vary by 0.3 of its ranges: at the full ones, short runs scored worse.
     """
@@ -38,7 +38,7 @@ def diff_augment(pixels: Tensor) -> Tensor:
 
 
 def simclr_augment(pixels: Tensor) -> Tensor:
-    """SimCLR's recipe for small images (Chen et al., 2020): crop, mirror, colour at strength 0.5, grey, and no blur."""
+    """Apply SimCLR's recipe for small images (Chen et al., 2020): crop, mirror, half-strength colour and grey."""
     pixels = random_resized_crop(pixels, least_area=0.08)
     jittered = (pixels * per_sample(uniform(pixels, 0.6, 1.4), pixels)).clamp(0, 1)
     jittered = saturate(contrast(jittered, uniform(pixels, 0.6, 1.4)), uniform(pixels, 0.6, 1.4))

@@ -20,7 +20,7 @@ def randint(samples: Tensor, limit: int) -> Tensor:
 
 
 def per_sample(values: Tensor, samples: Tensor) -> Tensor:
-    """`(B,)` shaped to broadcast against `samples`."""
+    """Reshape `(B,)` to broadcast against `samples`."""
     return values.view(-1, *[1] * (samples.ndim - 1))
 
 
@@ -31,7 +31,7 @@ def window(pixels: Tensor, width: Tensor, height: Tensor, x: Tensor, y: Tensor) 
     """
 
     def taps(length: int, extent: Tensor, centre: Tensor) -> Tensor:
-        """Bilinear weights `(B, out, in)`. As a product of matrices, this has a quick and repeatable gradient."""
+        """Return bilinear weights `(B, out, in)`. A matrix product has a quick and repeatable gradient."""
         pixel = torch.arange(length, device=pixels.device) - (length - 1) / 2
         source = pixel * extent[:, None] + centre[:, None] * length / 2
         inside = source.clamp(pixel[0], pixel[-1])
@@ -66,7 +66,7 @@ def random_resized_crop(pixels: Tensor, least_area: float) -> Tensor:
 
 
 def take(clips: Tensor, indices: Tensor) -> Tensor:
-    """Each clip's own entries along time, for indices `(B,)` or `(B, N)`."""
+    """Return each clip's own entries along time, for indices `(B,)` or `(B, N)`."""
     rows = torch.arange(len(clips), device=clips.device).view(-1, *[1] * (indices.ndim - 1))
     # Frames are whole blocks of memory, and `index_select` moves them as such, in both directions.
     frames = clips.flatten(0, 1).index_select(0, (rows * clips.shape[1] + indices).flatten())
@@ -78,7 +78,7 @@ def random_frame(clips: Tensor) -> Tensor:
 
 
 def distant_frames(clips: Tensor) -> tuple[Tensor, Tensor]:
-    """Two frames of each clip, half the clip or more apart. Every such pair is as likely as any other."""
+    """Return two frames of each clip, half the clip or more apart. Every such pair is as likely as any other."""
     length = clips.shape[1]
     pairs = torch.triu_indices(length, length, (length + 1) // 2, device=clips.device)
     first, second = take(clips, pairs.T[randint(clips, pairs.shape[1])]).unbind(1)

@@ -14,13 +14,13 @@ from mutoscope.transforms.clips import chance, per_sample, uniform
 
 
 def pixel_grid(height: int, width: int, device: torch.device) -> Tensor:
-    """Every pixel's own place, `(2, H, W)`."""
+    """Return every pixel's own place, `(2, H, W)`."""
     x, y = (torch.arange(side, device=device) - (side - 1) / 2 for side in (width, height))
     return torch.stack(torch.meshgrid(x, y, indexing="xy"))
 
 
 def matrix(*entries: Tensor) -> Tensor:
-    """Six entries, row by row."""
+    """Build affine maps from their six entries, row by row."""
     return torch.stack(torch.broadcast_tensors(*entries), -1).unflatten(-1, (2, 3))
 
 
@@ -53,14 +53,14 @@ EXTRA_ANGLE, EXTRA_SHIFT, EXTRA_ZOOM = math.radians(1), 0.01, 0.02
 
 
 def _sample(source: Tensor, places: Tensor) -> Tensor:
-    """`(B, C, H, W)` at places `(B, 2, h, w)`, in pixels from its centre. Outside, the edge goes on."""
+    """Sample `(B, C, H, W)` at places `(B, 2, h, w)`, in pixels from its centre, with border padding."""
     height, width = source.shape[2:]
     grid = torch.stack([places[:, 0] * (2 / width), places[:, 1] * (2 / height)], -1)
     return F.grid_sample(source, grid, padding_mode="border", align_corners=False)
 
 
 def warp(pairs: Pairs, first: Tensor, second: Tensor, size: tuple[int, int]) -> Pairs:
-    """Each image as seen through its own affine map, from pixels of the result to pixels of the source."""
+    """Warp each image by its own affine map, from pixels of the result to pixels of the source."""
     height, width = pairs.flow.shape[2:]
     pixels = pixel_grid(*size, first.device)
     places = transform(first, pixels)
@@ -79,7 +79,7 @@ def random_views(pairs: Pairs, size: tuple[int, int], stereo: bool) -> Pairs:
         return uniform(flow, -limit, limit)
 
     def shift(source: int, crop: int) -> Tensor:
-        """No further than keeps the crop on the picture."""
+        """Return a shift that keeps the crop on the picture."""
         return within(1) * ((source - crop * scale) / 2).clamp(0, SHIFT * source)
 
     scale = min(1, height / size[0], width / size[1]) / uniform(flow, *ZOOM)
@@ -94,7 +94,7 @@ def random_views(pairs: Pairs, size: tuple[int, int], stereo: bool) -> Pairs:
 
 
 def random_exposure(images: Tensor) -> Tensor:
-    """Gain, colour, gamma and noise, alike for both images of `(B, 2, 3, H, W)`, bar a slight flicker."""
+    """Vary gain, colour, gamma and noise, alike for both images of `(B, 2, 3, H, W)` but for a slight flicker."""
     count, device = len(images), images.device
     gain = per_sample(uniform(images, -0.4, 0.4), images) + 0.2 * (torch.rand(count, 1, 3, 1, 1, device=device) * 2 - 1)
     gain = gain + 0.02 * (torch.rand(count, 2, 1, 1, 1, device=device) * 2 - 1)

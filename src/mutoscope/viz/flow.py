@@ -10,12 +10,12 @@ from mutoscope.viz.sheets import as_frames, grid
 
 
 def typical_length(flow: Tensor) -> float:
-    """A scale for `(2, H, W)` that a few long vectors don't swamp."""
+    """Return a scale for `(2, H, W)` that a few long vectors don't swamp."""
     return max(float(np.percentile(flow.norm(dim=0).nan_to_num().cpu().numpy(), 98)), 1.0)
 
 
 def in_colour(flow: Tensor, task: Task, scale: float) -> np.ndarray:
-    """`(2, H, W)` as uint8 `(H, W, 3)`: Middlebury's colour wheel, or for disparity, brighter for nearer."""
+    """Colour `(2, H, W)` as uint8 `(H, W, 3)`: by Middlebury's wheel, or for disparity, brighter for nearer."""
     flow = flow.float().cpu() / scale
     known, flow = flow.isfinite().all(0), flow.nan_to_num()
     if task == "disparity":
@@ -26,7 +26,7 @@ def in_colour(flow: Tensor, task: Task, scale: float) -> np.ndarray:
 
 
 def comparison(pairs: Pairs, predicted: Tensor, task: Task) -> np.ndarray:
-    """A row for each pair: its two images, the prediction and the truth."""
+    """Return a row for each pair: its two images, the prediction and the truth."""
     tiles = []
     for images, ours, truth in zip(pairs.images, predicted, pairs.flow, strict=True):
         tiles += [*as_frames(images), *(in_colour(flow, task, typical_length(truth)) for flow in (ours, truth))]

@@ -15,7 +15,7 @@ MOST_WITH_COUNTS, MOST_WITH_NAMES, LONGEST_NAME = 25, 150, 30
 
 
 def draw_confusion(path: Path, counts: np.ndarray, classes: Sequence[str]) -> None:
-    """Each row is shaded by its share of that true class. Classes that never occur are left out."""
+    """Plot a confusion matrix, shaded by each row's shares. Classes that never occur are left out."""
     used = np.flatnonzero(counts.sum(0) + counts.sum(1))
     counts = counts[used][:, used]
     shares, side = counts / counts.sum(1, keepdims=True).clip(1), min(3.5 + 0.22 * len(used), 18)
@@ -43,7 +43,7 @@ _PALETTE = np.stack([np.interp(_LEVELS, STOPS, part) for part in (*COLOURS.T, 25
 
 
 def overlay(frame: np.ndarray, heat: np.ndarray, caption: str) -> np.ndarray:
-    """uint8 `(H, W, 3)` under `heat`, which is in [0, 1] and of any size."""
+    """Return uint8 `(H, W, 3)` under `heat`, which is in [0, 1] and of any size."""
     picture = Image.fromarray(frame).convert("RGBA")
     levels = Image.fromarray((255 * heat).astype(np.uint8)).resize(picture.size, Image.Resampling.BICUBIC)
     picture.alpha_composite(Image.fromarray(_PALETTE.astype(np.uint8)[np.asarray(levels)]))

@@ -17,18 +17,18 @@ LEAST_TILE, CAPTION = 96, 22
 
 
 def as_frames(clips: Tensor) -> np.ndarray:
-    """Float `(..., 3, H, W)` as uint8 `(..., H, W, 3)`."""
+    """Return float `(..., 3, H, W)` as uint8 `(..., H, W, 3)`."""
     return to_uint8(clips).movedim(-3, -1).cpu().numpy()
 
 
 def grid(frames: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """`(N, H, W, 3)` in reading order, with white between them and in any places left over."""
+    """Tile `(N, H, W, 3)` in reading order, with white between them and in any places left over."""
     padded = np.pad(frames, [(0, rows * columns - len(frames)), (0, GAP), (0, GAP), (0, 0)], constant_values=WHITE)
     return rearrange(padded, "(r c) h w k -> (r h) (c w) k", r=rows)[:-GAP, :-GAP]
 
 
 def side_by_side(groups: Mapping[str, Sequence[Tensor]]) -> Iterator[np.ndarray]:
-    """Frames with a captioned square of clips `(T, 3, H, W)` for each group. Small clips are enlarged."""
+    """Yield frames with a captioned square of clips `(T, 3, H, W)` for each group. Small clips are enlarged."""
     side = math.ceil(math.sqrt(max(map(len, groups.values()))))
     videos = [as_frames(torch.stack(list(clips), 1)) for clips in groups.values()]
     zoom = max(LEAST_TILE // videos[0].shape[-2], 1)
