@@ -1,4 +1,4 @@
-"""What passes between a datamodule and a module: the needs of one, the answer of the other, and typed batches.
+"""What passes between a datamodule and a module: what the module needs, what the data serves, and typed batches.
 
 Pixels are uint8 while they travel, and float in [0, 1] at every public boundary.
 """
@@ -15,7 +15,7 @@ Task = Literal["flow", "disparity"]
 TASKS: tuple[Task, ...] = ("flow", "disparity")
 
 type Seen = Mapping[str, str]
-"""The labelled videos that shaped a network, by opaque keys: `train`, or `validation` if they only chose it."""
+"""The labelled videos that a network learned from, by opaque keys: `train`, or `validation` if they only chose it."""
 UNRECORDED: Seen = {"unrecorded": "train"}
 """Stands for videos of which there is no record."""
 
@@ -28,7 +28,7 @@ class DataNeeds(NamedTuple):
         clip_spec: The clips that suit its network. The user's options come first.
         trained_tasks: The kinds of pairs that it learns from.
         scored_tasks: The kinds of pairs that it is scored on.
-        classes: Those that it already has.
+        classes: The classes that it already has.
         cross_validates: Whether it tests on every video, each with a classifier that never saw it.
         split_record: The split that it was trained with.
         seen: The videos that are not held out from it.
@@ -72,6 +72,7 @@ class Connectable(Protocol):
 
 
 def merge_seen(first: Seen, second: Seen) -> Seen:
+    """Return the videos of both. One that was trained on stays so."""
     return {**first, **second} | {key: split for key, split in first.items() if split == "train"}
 
 
@@ -81,7 +82,7 @@ class ScoringBatch(NamedTuple):
     clips: Tensor
     """`(B, T, C, H, W)`."""
     ids: Tensor
-    """`(B,)`: each clip's place in the whole draw, over all ranks."""
+    """`(B,)`: each clip's place among the scored clips, over all ranks."""
     videos: Tensor
     """`(B,)`: the number of the video that each clip is from."""
 
@@ -102,10 +103,10 @@ class LabelledBatch(NamedTuple):
 
 
 def to_unit(pixels: Tensor) -> Tensor:
-    """uint8 to float in [0, 1]."""
+    """Convert uint8 to float in [0, 1]."""
     return pixels / 255
 
 
 def to_uint8(pixels: Tensor) -> Tensor:
-    """Float in [0, 1] to the nearest uint8."""
+    """Convert float in [0, 1] to the nearest uint8."""
     return pixels.float().mul(255).round_().clamp_(0, 255).to(torch.uint8)

@@ -57,7 +57,8 @@ def load_generator(path: str | Path, trust_code: bool = False) -> TrainedGenerat
 
 def load_flownet(path: str | Path) -> nets.FlowNetS:
     """Load a geometry network; from a run folder, its best."""
-    return Source(path).restore(nets.FlowNetS, Source(path).read("flow"))
+    source = Source(path)
+    return source.restore(nets.FlowNetS, source.read("flow"))
 
 
 def load_classifier(path: str | Path, trust_code: bool = False) -> nets.Classifier:

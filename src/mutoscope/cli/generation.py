@@ -66,14 +66,14 @@ def score(
     Args:
         real: A folder of videos of any kind, or a .npy or .npz of clips.
         fake: Another such folder, or a run, a checkpoint or an export.
-        clips: Clips a side. Fewer bias FVD upward.
+        clips: How many real clips, and how many generated. Fewer bias FVD upward.
         frames: Frames in a clip: by default the run's, or 16.
         real_stride: Real clips take every n-th frame, or draw n from a list such as [2,3].
             By default as the protocol or the run says, or 1.
         fake_stride: Generated clips take every n-th frame.
         real_fps: Resample real videos to this frame rate: by default as the run's were.
         crop: How real frames get the generated frames' shape: by default the run's way, or centre.
-        protocol: Take clips as StyleGAN-V or Latte does, for a figure that can stand in their tables.
+        protocol: Take clips as StyleGAN-V or Latte does, for a score that can stand in their tables.
         floor: Also score two disjoint halves of the real videos against each other.
         seed: Fixes which clips are drawn and generated.
         weights: A local i3d_pretrained_400.pt. By default, the one in MUTOSCOPE_I3D_WEIGHTS, or the model hub's.

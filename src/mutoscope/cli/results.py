@@ -58,12 +58,12 @@ def _accuracy_rows(result: Result) -> Iterator[tuple[str, str]]:
 
 
 def _score_rows(result: Result) -> Iterator[tuple[str, str]]:
-    def listed(values: list[int] | None, separator: str) -> str:
+    def joined(values: list[int] | None, separator: str) -> str:
         return separator.join(map(str, values)) if values else "unknown"
 
-    def side(name: str) -> str:
+    def clips(name: str) -> str:
         videos = f" of {counted(result[f'{name}_videos'], 'video')}" if result[f"{name}_videos"] else ""
-        size, strides = listed(result[f"{name}_size"], "×"), listed(result[f"{name}_strides"], " or ")
+        size, strides = joined(result[f"{name}_size"], "×"), joined(result[f"{name}_strides"], " or ")
         return f"{result[f'{name}_clips']:,} clips{videos}, {size}, stride {strides}"
 
     distance, *others = metrics_for(result["network"] == I3D_NAME)
@@ -71,15 +71,14 @@ def _score_rows(result: Result) -> Iterator[tuple[str, str]]:
     spread = "(too few videos for a standard error)" if error is None else f"± {error:.2f} (standard error over videos)"
     yield distance.title, f"{result[distance.key]:.{distance.digits}f} {spread}"
     if result["floor"] is not None:
-        counts = listed(result["floor_clips"], " and ")
+        counts = joined(result["floor_clips"], " and ")
         yield "Floor", f"{result['floor']:.2f} (between halves of the real videos, {counts} clips)"
     for metric in others:
         yield metric.title, f"{result[metric.key]:.{metric.digits}f}"
-    cut = (f", crop {result['crop']}" if result["crop"] else "") + (
-        ", mirrored at random" if result["mirrored"] else ""
-    )
-    yield "Real", side("real") + cut
-    yield "Generated", side("fake")
+    crop = f", crop {result['crop']}" if result["crop"] else ""
+    mirrored = ", mirrored at random" if result["mirrored"] else ""
+    yield "Real", clips("real") + crop + mirrored
+    yield "Generated", clips("fake")
     yield "Protocol", "{protocol}: {frames} frames, covariance over {covariance_over}, seed {seed}".format_map(result)
     yield "Network", f"{result['network']}, weights {result['weights_sha256'][:12]}"
     if "steps" in result:

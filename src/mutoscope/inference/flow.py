@@ -24,6 +24,7 @@ from mutoscope.media import (
     write_picture,
     write_video,
 )
+from mutoscope.media.images import read_image_header
 from mutoscope.nets import FlowNetS
 from mutoscope.text import track
 from mutoscope.viz.flow import in_colour, typical_length
@@ -35,14 +36,16 @@ PIXELS_AT_ONCE = 2**19
 
 
 def _views(first: Path, second: Path | None, task: Task, one_pair: bool) -> Iterator[Views]:
-    """Two images; the frames of two videos, side by side; or one video's consecutive frames."""
+    """Yield two images, the simultaneous frames of two videos, or one video's consecutive frames."""
     if second is None and task == "disparity":
         raise UserError("--disparity needs the left view and then the right: two images or two videos.")
 
     def frames_of(path: Path) -> Iterator[np.ndarray]:
-        if one_pair and second and is_image(path):  # however wide, and so like a strip
+        # Two wide images are a pair. They are strips only as the views of a stereo video.
+        if second and (one_pair or task == "flow") and path.is_file() and is_image(path):
             with reading_from(path):
-                return iter([read_picture(path)])
+                if read_image_header(path).is_strip:
+                    return iter([read_picture(path)])
         return frames_or_picture(path)
 
     pairs = pairwise(frames_of(first)) if second is None else zip_longest(frames_of(first), frames_of(second))
@@ -56,7 +59,7 @@ def _views(first: Path, second: Path | None, task: Task, one_pair: bool) -> Iter
 
 
 def predict(network: FlowNetS, pairs: Iterator[Views], task: Task) -> Iterator[Tensor]:
-    """Each pair's flow. Small pairs go through the network together."""
+    """Yield each pair's flow. Small pairs go through the network together."""
     for first in pairs:
         together = [first, *islice(pairs, PIXELS_AT_ONCE // first[0][..., 0].size)]
         images = torch.from_numpy(np.array(together)).to(next(network.parameters()).device)
@@ -66,14 +69,14 @@ def predict(network: FlowNetS, pairs: Iterator[Views], task: Task) -> Iterator[T
 
 
 def _as_stored(flow: Tensor, task: Task) -> np.ndarray:
-    """Users see disparity as d, where left(x) = right(x − d)."""
+    """Return `(H, W, 2)` for a .flo file, with disparity as d, where left(x) = right(x − d)."""
     return (-flow if task == "disparity" else flow).permute(1, 2, 0).numpy()
 
 
 def write_flows(
     network: FlowNetS, one: Path, other: Path | None, task: Task, out: str, scale: float | None = None
 ) -> Path:
-    """The suffix of `out` decides: a `.flo` file or a picture for one pair, and a video or a folder for many."""
+    """Write what the suffix of `out` names: a `.flo` file or a picture for one pair, a video or a folder for many."""
     require_at_least(1e-3, scale=scale)
     path, suffix = expand_home(out), output_suffix(out)
     one_pair = suffix == ".flo" or suffix in IMAGE_SUFFIXES

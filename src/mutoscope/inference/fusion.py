@@ -17,7 +17,7 @@ from mutoscope.storage.run_folder import RunFolder
 
 
 def fuse_runs(runs: Sequence[str | Path], weights: Sequence[float] | None = None) -> tuple[Predictions, dict[str, Any]]:
-    """The fused scores, and what `mutoscope fuse --json` prints. Gains and losses are against the first run."""
+    """Return the fused scores, and what `mutoscope fuse --json` prints. Gains and losses are against the first run."""
     if len(runs) < 2:
         raise UserError("Fusion takes two tested runs or more.")
     weights = [1.0] * len(runs) if weights is None else weights
@@ -59,7 +59,7 @@ def _tested_folder(run: str | Path) -> Path:
 
 
 def _may_have_seen(folder: Path) -> bool:
-    """A test leaves out the videos that a network is known to have seen. Its notes say if there may be others."""
+    """Return whether a test's notes say that its network learned from videos of which it has no record."""
     report = RunFolder(folder).report_of("test")
     notes = json.loads(report.read_bytes()).get("notes", []) if report.exists() else []
     return any(note.startswith((UNRECORDED_LABELS, "The encoder had been fine-tuned")) for note in notes)  # format 1's

@@ -1,4 +1,4 @@
-"""What `--out` may replace: a file that the same command wrote, or with `--overwrite` any that is not needed."""
+"""What `--out` may replace: a file that the same command wrote, or with `--overwrite` any but inputs and records."""
 
 import hashlib
 import os
@@ -42,12 +42,9 @@ def _key(command: str, path: Path) -> str:
 
 
 def _belongs_to(out: Path, video: Path) -> bool:
-    """A picture that is added to a folder of frames may become one of them."""
-    if (
-        is_frame_sequence(video)
-        and is_image(out)
-        and out.parent == (video if video.is_dir() else video.parent).resolve()
-    ):
+    """Return whether `out` is one of the video's files, or would become one of its frames."""
+    folder = video if video.is_dir() else video.parent
+    if is_image(out) and is_frame_sequence(video) and out.parent == folder.resolve():
         return True
     with suppress(OSError, UnreadableVideo):
         return out.exists() and any(map(out.samefile, source_files(video)))

@@ -14,7 +14,7 @@ JPEG_QUALITY = 75
 
 
 class Rule(NamedTuple):
-    """How one side's clips are taken from its videos."""
+    """How the real or the generated clips are taken from their videos."""
 
     stride: int | None = None
     """None leaves it to the run, or else is 1."""
@@ -34,12 +34,12 @@ class ScoreProtocol(NamedTuple):
 
 
 def scale_then_crop(frame: np.ndarray) -> np.ndarray:
-    """StyleGAN-V's frames."""
+    """Convert a frame as StyleGAN-V does."""
     return _through_jpeg(_middle_square(_scaled(Image.fromarray(frame))))
 
 
 def crop_then_scale(frame: np.ndarray) -> np.ndarray:
-    """Latte's frames."""
+    """Convert a frame as Latte does."""
     return _through_jpeg(_scaled(_middle_square(Image.fromarray(frame))))
 
 

@@ -27,12 +27,12 @@ FRAMES_A_PASS = 256
 MOST_FRAMES = 1_000_000
 
 
-def _runs_of(length: int, ids: range) -> list[range]:
+def _chunks(length: int, ids: range) -> list[range]:
     return [ids[start : start + length] for start in range(0, len(ids), length)]
 
 
-def _between(start: Tensor, end: Tensor, share: Tensor) -> Tensor:
-    """Along an arc, so that a mix of two standard normal codes is standard normal too. A line would shrink it."""
+def _interpolate(start: Tensor, end: Tensor, share: Tensor) -> Tensor:
+    """Mix along an arc, so that a mix of two standard normal codes is standard normal too. A line would shrink it."""
     angle = per_sample(share.to(start), start) * math.pi / 2
     return angle.cos() * start + angle.sin() * end
 
@@ -67,11 +67,11 @@ class Sampling:
             return Latents(codes(rows).appearance, codes(columns).motion)
         start, end, share = codes(2 * rows), codes(2 * rows + 1), columns / max(self.columns - 1, 1)
         if self.mode == "appearance":
-            return Latents(_between(start.appearance, end.appearance, share), start.motion)
-        return Latents(start.appearance, _between(start.motion, end.motion, share))
+            return Latents(_interpolate(start.appearance, end.appearance, share), start.motion)
+        return Latents(start.appearance, _interpolate(start.motion, end.motion, share))
 
     def write(self, out: str | Path, fps: float | None = None) -> Path:
-        """A grid if `out` names a video file, and otherwise a folder of lossless clips."""
+        """Write a grid if `out` names a video file, and otherwise a folder of lossless clips."""
         path, fps = expand_home(out), FPS if fps is None else fps
         if output_suffix(out):
             write_video(path, track(self._pages(), "Sampling", self.frames * math.ceil(self.count / PAGE_SIDE**2)), fps)
@@ -85,20 +85,20 @@ class Sampling:
         return path
 
     def _passes(self, ids: range) -> list[range]:
-        return _runs_of(max(FRAMES_A_PASS // self.frames, 1), ids)
+        return _chunks(max(FRAMES_A_PASS // self.frames, 1), ids)
 
-    def _moments(self, ids: range) -> Iterator[np.ndarray]:
-        """One frame of each of these clips, `(B, H, W, 3)`, and then the next."""
+    def _time_steps(self, ids: range) -> Iterator[np.ndarray]:
+        """Yield these clips a time step at a time, as `(B, H, W, 3)`."""
         for piece in stream(self.generator, self.latents(ids), self.frames):
             yield from as_frames(piece).swapaxes(0, 1)
 
     def _clips(self, ids: range) -> Iterable[Iterable[np.ndarray]]:
-        """A long clip has a pass to itself, and is never held whole."""
-        moments = self._moments(ids)
-        return [(frame for (frame,) in moments)] if len(ids) == 1 else np.stack(list(moments), 1)
+        """Return each clip's frames. A long clip has a pass to itself, and is never held whole."""
+        steps = self._time_steps(ids)
+        return [(frame for (frame,) in steps)] if len(ids) == 1 else np.stack(list(steps), 1)
 
     def _pages(self) -> Iterator[np.ndarray]:
         rows = min(math.ceil(self.count / self.columns), PAGE_SIDE)
-        for page in _runs_of(PAGE_SIDE**2, range(self.count)):
-            for parts in zip(*map(self._moments, self._passes(page)), strict=True):
+        for page in _chunks(PAGE_SIDE**2, range(self.count)):
+            for parts in zip(*map(self._time_steps, self._passes(page)), strict=True):
                 yield grid(np.concatenate(parts), rows, self.columns)

@@ -105,9 +105,9 @@ def score_videos(
     )
 
 
-def _videos_outside(folder: Path, other_side: Path) -> VideoIndex:
-    """Where one side lies inside the other's folder, its videos count for its own side alone."""
-    inner, index = other_side.resolve(), VideoIndex.under(folder)
+def _videos_outside(folder: Path, other: Path) -> VideoIndex:
+    """Index the videos in `folder`, without those of `other` if that lies inside it."""
+    inner, index = other.resolve(), VideoIndex.under(folder)
     if folder.resolve() in inner.parents:
         in_array = f"{inner}#"  # the address of a clip in it
         paths = [video.path.resolve() for video in index.videos]
@@ -128,7 +128,7 @@ def _specs(
     crop: Crop | None,
     real_fps: float | None,
 ) -> tuple[ClipSpec, ClipSpec]:
-    """The user's options come first, then the protocol's, then the way that the model was trained."""
+    """Return the real and fake clips' specs: by the user's options, then the protocol, then the model's training."""
     if rules.real.convert:
         if crop not in (None, "centre"):
             raise UserError("This protocol crops at the centre. Leave out --crop or --protocol.")
@@ -158,7 +158,7 @@ def _commonest_size(selection: Selection) -> tuple[Size, list[str]]:
 
 
 def _departures(protocol: str, real: ClipSpec, fake: ClipSpec, clips: int, fake_clips: int) -> list[str]:
-    """Say so if a figure that bears a published protocol's name can't stand in its table."""
+    """Return a note if the score departs from the published protocol that it is named after."""
     rules = PROTOCOLS[protocol]
     used = (clips, fake_clips, real.frames, real.strides, fake.strides, real.fps)
     published = (STANDARD_CLIPS, STANDARD_CLIPS, STANDARD_FRAMES, (rules.real.stride,), (rules.fake.stride,), None)

@@ -69,7 +69,7 @@ def select_clips(index: VideoIndex, rule: Rule, spec: ClipSpec, count: int, seed
     if len(clips) < 2:
         raise UserError(
             f"A score needs 2 clips or more, and {source} holds {len(clips)} of {spec.frames} frames at stride "
-            f"{spec.stride}. Add videos, or lower --frames or that side's stride."
+            f"{spec.stride}. Add videos, or lower --frames or their stride."
             + (f" Skipped: {causes}." if skipped else "")
         )
     notes = [f"Skipped {len(skipped):,} of the videos in {source}: {causes}."] if skipped else []
@@ -103,15 +103,15 @@ def _survey(
 
 
 def _measure(video: Video, spec: ClipSpec, needed: int) -> Measured | str:
-    """A file's declared number of frames is often wrong, so they are counted by decoding."""
+    """Return a video's length and size, or why it can't be used. A declared length is often wrong, so it is decoded."""
     timeline = Timeline()
     try:
         frames = read_frames(video, spec, Decoding(timeline=timeline), wanted={0})
         first = next(frames)
         length = len(source_files(video.path)) if is_frame_sequence(video.path) else 1 + sum(1 for _ in frames)
-        # A frozen clip is stored as one frame, which doesn't say how many it stood for. It mustn't escape the score.
-        may_be_frozen = length < needed and video.path.suffix.lower() == ".gif"
-        if may_be_frozen and all(np.array_equal(first, frame) for frame in read_frames(video, spec)):
+        # A GIF stores a frozen clip as one frame, which doesn't say how many it stood for. It counts as one clip.
+        is_gif = video.path.suffix.lower() == ".gif"
+        if is_gif and all(np.array_equal(first, frame) for frame in read_frames(video, spec)):
             video, length = video._replace(pixels=np.broadcast_to(first, (needed, *first.shape))), needed
     except UnreadableVideo as error:
         return f"{video.name} ({error.cause})"

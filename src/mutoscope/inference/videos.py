@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mutoscope.batches import to_unit
 from mutoscope.clips import ClipSpec, Video, VideoIndex, VideoLoader
 from mutoscope.clips.videos import Named
 from mutoscope.devices import pick_device
@@ -23,7 +22,7 @@ class Embedded(NamedTuple):
     features: np.ndarray
     """`(videos, D)`, each of length 1."""
     skipped: dict[str, str]
-    """Why each video that is left out is."""
+    """The videos that are left out, each with its cause."""
 
 
 class Classified(NamedTuple):
@@ -46,16 +45,16 @@ def map_videos(
     of_mean: Callable[[Tensor], Tensor],
     device: torch.device,
 ) -> tuple[list[Video], np.ndarray, dict[str, str]]:
-    """Return the videos that can be read, a row for each, and the causes for the others, which are named as they come.
+    """Return the videos that can be read, a row for each, and why the others can't.
 
-    A video's row is `of_mean` of the mean of `of_clips`.
+    A video's row is `of_mean` of the mean of `of_clips`. Skipped videos are printed as they come.
     """
     means, skipped, row_of = VideoMeans(), {}, {video.name: row for row, video in enumerate(videos)}
     rows = np.empty(0)
     for part in VideoLoader(videos, spec):
-        if complete := means.add(part._replace(clips=to_unit(part.clips.to(device))), of_clips):
+        if complete := means.add(part._replace(clips=part.clips.to(device)), of_clips):
             row = of_mean(complete[0][None])[0].numpy()
-            # All at once: small arrays that lay between the network's large ones would keep those from being reused.
+            # Allocated at once: small arrays between the network's large ones would fragment the heap.
             rows = rows if len(rows) else np.empty((len(videos), len(row)), row.dtype)
             rows[row_of[part.video.name]] = row
         if part.notes:

@@ -47,7 +47,7 @@ class FeatureMetric(SummingMetric):
         self.update(*args, **kwargs)
 
     def _features(self, clips: Tensor | None, features: Tensor | None) -> Tensor:
-        """The features, computed or given, in float64 beside the state."""
+        """Return the features, computed or given, in float64 on the state's device."""
         if features is None and clips is not None:
             features = self.network(clips) if len(clips) else torch.empty(0, self.width)
         elif features is None or clips is not None:

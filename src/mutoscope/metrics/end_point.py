@@ -37,5 +37,5 @@ class EndPointError(SummingMetric):
         self.pixels = self.pixels + known.sum().to(self.device)
 
     def compute(self) -> Tensor:
-        """NaN if no pixel was known."""
+        """Return NaN if no pixel was known."""
         return self.total / self.pixels

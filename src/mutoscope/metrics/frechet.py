@@ -18,13 +18,13 @@ ROUNDING = 1e-14
 
 
 def moments(features: Tensor) -> Tensor:
-    """Σ [1, x]ᵀ[1, x] over features `(N, D)`: their count, sum and sum of products, in one matrix that adds up."""
+    """Return Σ [1, x]ᵀ[1, x] over features `(N, D)`: their count, sum and sum of products in one matrix."""
     rows = F.pad(features.double(), (1, 0), value=1)
     return rows.T @ rows
 
 
 def _gaussian(sums: Tensor, correction: int) -> tuple[Tensor, Tensor]:
-    """The mean, and a matrix R such that the covariance is RRᵀ."""
+    """Return the mean, and a matrix R such that the covariance is RRᵀ."""
     count = sums[0, 0]
     mean, products = sums[0, 1:] / count, sums[1:, 1:] / count
     variances, axes = torch.linalg.eigh(products - mean.outer(mean))
@@ -34,13 +34,15 @@ def _gaussian(sums: Tensor, correction: int) -> tuple[Tensor, Tensor]:
 
 
 def frechet_distance(real: Tensor, fake: Tensor, correction: int = 1) -> Tensor:
-    """|μ₁ − μ₂|² + tr(Σ₁ + Σ₂ − 2 √(Σ₁Σ₂)) between two sets' `moments`, with covariances over N − `correction`.
+    """Return |μ₁ − μ₂|² + tr(Σ₁ + Σ₂ − 2 √(Σ₁Σ₂)) for two sets' `moments`, with covariances over N − `correction`.
 
     tr √(Σ₁Σ₂) is the sum of the singular values of R₁ᵀR₂, which is stable where a matrix square root is not.
     """
     counts = int(real[0, 0]), int(fake[0, 0])
     if min(counts) < 2:
-        raise UserError(f"A Fréchet distance needs 2 clips a side or more, not {counts[0]} real and {counts[1]} fake.")
+        raise UserError(
+            f"A Fréchet distance needs 2 or more clips of each kind, not {counts[0]} real and {counts[1]} fake."
+        )
     (real_mean, real_root), (fake_mean, fake_root) = (_gaussian(sums.cpu(), correction) for sums in (real, fake))
     variance = real_root.square().sum() + fake_root.square().sum()
     cross = torch.linalg.svdvals(real_root.T @ fake_root).sum()
@@ -77,7 +79,7 @@ class FrechetVideoDistance(FeatureMetric):
         self._add_sum("fake_moments", width + 1, width + 1)
 
     def update(self, clips: Tensor | None = None, real: bool | None = None, *, features: Tensor | None = None) -> None:
-        """Add clips `(B, T, 3, H, W)`, float in [0, 1] or uint8, or else their `features`, to one side."""
+        """Add clips `(B, T, 3, H, W)`, float in [0, 1] or uint8, or else their `features`, as real or fake."""
         if real is None:
             raise UserError("FrechetVideoDistance.update needs real=True or real=False.")
         added = moments(self._features(clips, features))
@@ -96,9 +98,9 @@ MOST_GROUPS, FEWEST_GROUPS = 20, 4
 def standard_error(
     real: Tensor, real_videos: Tensor | None, fake: Tensor, fake_videos: Tensor | None, correction: int = 1
 ) -> float | None:
-    """The jackknife's standard error for features `(N, D)` from the videos `(N,)`, or None for too few videos.
+    """Return the jackknife's standard error for features `(N, D)` of the videos `(N,)`, or None for too few videos.
 
-    It leaves out whole videos, a group from each side at a time, because clips of one video are alike. A bootstrap
+    It leaves out whole videos, a real and a fake group at a time, because clips of one video are alike. A bootstrap
     would repeat clips, which acts as fewer clips and raises every replicate. Where the videos are unknown, each
     clip counts as one.
     """
@@ -116,6 +118,6 @@ def standard_error(
 
 
 def _jackknife_groups(videos: Tensor, groups: int) -> Tensor:
-    """Each clip's group. Videos are shuffled first, because neighbours in a listing share a class or a subject."""
+    """Return each clip's group. Videos are shuffled first: neighbours in a listing share a class or a subject."""
     distinct, place = videos.unique(return_inverse=True)
     return torch.from_numpy(np.random.default_rng(0).permutation(len(distinct)))[place] % groups

@@ -22,7 +22,7 @@ RANGE_TOLERANCE = 0.01
 
 
 def digest(*parts: str | Tensor) -> str:
-    """The SHA-256 of texts and of tensors' shapes, types and contents."""
+    """Return the SHA-256 of texts and of tensors' shapes, types and contents."""
     total = hashlib.sha256()
     for part in parts:
         if isinstance(part, str):
@@ -68,7 +68,7 @@ class FeatureNetwork:
             return self.module.eval()(to_unit(clips) if clips.dtype == torch.uint8 else clips.float())
 
     def rounded(self, clips: Tensor) -> Tensor:
-        """Clips as a lossless file would hold them. They are checked first, as rounding would hide a wrong range."""
+        """Return clips as a lossless file would hold them. They are checked first: rounding hides a wrong range."""
         self._check(clips)
         return clips if clips.dtype == torch.uint8 else to_uint8(clips)
 
@@ -106,7 +106,7 @@ type Weights = str | Path | None
 
 
 def load_i3d(weights: Weights = None) -> FeatureNetwork:
-    """FVD's network, from the file `weights`, or else the one in `MUTOSCOPE_I3D_WEIGHTS`, or else the model hub."""
+    """Load FVD's network from the file `weights`, or else the one in `MUTOSCOPE_I3D_WEIGHTS`, or else the model hub."""
     named = weights or os.environ.get(VARIABLE)
     path = expand_home(named) if named else download(REPOSITORY, FILENAME, "I3D's weights", REMEDY)
     if not path.is_file():
@@ -124,7 +124,7 @@ def load_i3d(weights: Weights = None) -> FeatureNetwork:
 
 
 def feature_network(weights: Weights, network: nn.Module | FeatureNetwork | None) -> FeatureNetwork:
-    """The user's own network if there is one, and otherwise I3D."""
+    """Return the user's own network if there is one, and otherwise I3D."""
     if network is None:
         return load_i3d(weights)
     if weights is not None:

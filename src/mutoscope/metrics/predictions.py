@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mutoscope.batches import to_unit
 from mutoscope.clips import VideoPart
 from mutoscope.devices import true_float32
 from mutoscope.errors import UserError
@@ -22,8 +23,8 @@ from mutoscope.viz.recognition import draw_confusion
 Z = NormalDist().inv_cdf(0.975)
 FORMAT, SCORES = 2, "scores.npz"
 NO_GROUPS = (
-    "There are no groups. If videos of one person or recording lie on both sides, the accuracy is too high: "
-    "give --data.groups, in a new run."
+    "There are no groups. If videos of one person or recording are both learned from and tested on, the "
+    "accuracy is too high: give --data.groups, in a new run."
 )
 UNRECORDED_LABELS = (
     "The network has learned from labelled videos of which it has no record. If these are among them, the accuracy "
@@ -31,21 +32,21 @@ UNRECORDED_LABELS = (
 )
 
 
-def interval(right: np.ndarray, tries: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
-    """Wilson's 95% interval. Tries of one cluster, such as a person's, count for less the more they agree."""
+def interval(right: np.ndarray, trials: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
+    """Return Wilson's 95% interval. Trials of one cluster, such as a person's, count for less the more they agree."""
     place = np.unique(clusters, return_inverse=True)[1]
-    right, tries = np.bincount(place, right), np.bincount(place, tries)
-    share, total = right.sum() / tries.sum(), tries.sum()
-    variance = np.square(right - share * tries).sum() / total**2
-    # With all right or all wrong, nothing shows how far tries agree, so each cluster counts once.
-    count = len(tries) if share in (0, 1) else min(share * (1 - share) / max(variance, 1e-300), total)
+    right, trials = np.bincount(place, right), np.bincount(place, trials)
+    share, total = right.sum() / trials.sum(), trials.sum()
+    variance = np.square(right - share * trials).sum() / total**2
+    # With all right or all wrong, nothing shows how far trials agree, so each cluster counts once.
+    count = len(trials) if share in (0, 1) else min(share * (1 - share) / max(variance, 1e-300), total)
     spread = Z * math.sqrt(share * (1 - share) / count + Z**2 / (4 * count**2))
     low, high = ((share + Z**2 / (2 * count) + sign) / (1 + Z**2 / count) for sign in (-spread, spread))
     return max(float(low), 0.0), min(float(high), 1.0)
 
 
 def ranks(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The place of each row's label, from 0. Of equal scores, the first class's comes first."""
+    """Return the rank of each row's label, from 0. Of equal scores, the first class's comes first."""
     return (np.argsort(-scores, axis=1, kind="stable") == labels[:, None]).argmax(1)
 
 
@@ -56,7 +57,7 @@ class Predictions:
     classes: np.ndarray
     videos: np.ndarray
     labels: np.ndarray
-    """Places in `classes`."""
+    """Indices into `classes`."""
     groups: np.ndarray
     """A video without a group has its own name here."""
     scores: np.ndarray
@@ -74,7 +75,7 @@ class Predictions:
         return not np.array_equal(self.groups, self.videos)
 
     def confusion(self) -> np.ndarray:
-        """Counts, with a row for each true class and a column for each predicted one."""
+        """Return counts, with a row for each true class and a column for each predicted one."""
         counts = np.zeros((len(self.classes),) * 2, np.int64)
         np.add.at(counts, (self.labels, self.predicted), 1)
         return counts
@@ -88,27 +89,27 @@ class Predictions:
         }
 
     def metrics(self) -> dict[str, Any]:
-        """Video accuracy at top 1, with the other accuracies beneath it in the same form."""
+        """Return video accuracy at top 1, with the other accuracies beneath it in the same form."""
         place, ones = ranks(self.scores, self.labels), np.ones(len(self.labels))
         metrics = self._accuracy(place < 1, ones) | {"top5": self._accuracy(place < 5, ones)}
         if self.clips is not None:
-            top1, top5, tries = self.clips.T
-            metrics |= {"clip": self._accuracy(top1, tries), "clip_top5": self._accuracy(top5, tries)}
+            top1, top5, trials = self.clips.T
+            metrics |= {"clip": self._accuracy(top1, trials), "clip_top5": self._accuracy(top5, trials)}
         return metrics | {
             "classes": len(self.classes),
             "groups": len(np.unique(self.groups)) if self.has_groups else None,
             "by_class": self.by_class(),
         }
 
-    def _accuracy(self, right: np.ndarray, tries: np.ndarray) -> dict[str, Any]:
-        right_by_class, tries_by_class = np.bincount(self.labels, right), np.bincount(self.labels, tries)
-        present = tries_by_class > 0
+    def _accuracy(self, right: np.ndarray, trials: np.ndarray) -> dict[str, Any]:
+        right_by_class, trials_by_class = np.bincount(self.labels, right), np.bincount(self.labels, trials)
+        present = trials_by_class > 0
         return {
-            "accuracy": float(right.sum() / tries.sum()),
-            "count": int(tries.sum()),
-            "interval": list(interval(right, tries, self.groups)),
-            "balanced_accuracy": float((right_by_class[present] / tries_by_class[present]).mean()),
-            "largest_class_share": float(tries_by_class.max() / tries.sum()),
+            "accuracy": float(right.sum() / trials.sum()),
+            "count": int(trials.sum()),
+            "interval": list(interval(right, trials, self.groups)),
+            "balanced_accuracy": float((right_by_class[present] / trials_by_class[present]).mean()),
+            "largest_class_share": float(trials_by_class.max() / trials.sum()),
         }
 
     def select(self, rows: list[int] | np.ndarray) -> Self:
@@ -149,8 +150,9 @@ class VideoMeans:
         total, count = self._sums.pop(part.video.name, (0, 0))
         if not len(part.clips):
             return None
-        with torch.no_grad(), true_float32(part.clips.device):
-            total, count = outputs_of(part.clips).cpu().double().sum(0) + total, count + len(part.clips)
+        clips = to_unit(part.clips) if part.clips.dtype == torch.uint8 else part.clips
+        with torch.no_grad(), true_float32(clips.device):
+            total, count = outputs_of(clips).cpu().double().sum(0) + total, count + len(clips)
         if part.last:
             return total / count, count
         self._sums[part.video.name] = total, count
@@ -158,7 +160,7 @@ class VideoMeans:
 
 
 def write_scores(folder: Path, predictions: Predictions) -> None:
-    """The scores for `fuse` and for a spreadsheet, each class's accuracy, and the confusion matrix."""
+    """Write the scores for `fuse` and for a spreadsheet, each class's accuracy, and the confusion matrix."""
     classes = predictions.classes.tolist()
     predictions.write(folder / SCORES)
     videos = zip(predictions.videos.tolist(), predictions.labels, predictions.scores, strict=True)

@@ -15,9 +15,11 @@ from mutoscope.nets.classifier import voted_scores
 from mutoscope.text import track
 
 MOST_VIDEOS = 20_000
-# Leaving one out takes time as the cube of the videos. Above this many, whole groups are dealt into folds.
-MOST_LEFT_OUT_SINGLY, FOLDS = 2_000, 5
+# Leaving one out takes time as the cube of the videos. Above this many, whole groups are dealt into folds,
+# unless they are few.
+MOST_LEFT_OUT_SINGLY, FOLDS, FEW_GROUPS = 2_000, 5, 20
 C_AT_UNIT_SPREAD = 10
+TWIN_DISTANCE = 1e-5
 
 
 class PairwiseSVM(NamedTuple):
@@ -30,7 +32,7 @@ class PairwiseSVM(NamedTuple):
 
 
 def penalty_from_spread(features: np.ndarray) -> float:
-    """A C that suits the features' scale, and uses no label.
+    """Return a C that suits the features' scale, and uses no label.
 
     Averaged features are nearly parallel. At C = 1 an SVM then votes for the larger class, which a held-out video's
     never is, and scores far below chance.
@@ -45,7 +47,7 @@ def require_few_enough(videos: int) -> None:
 
 def folds_of(groups: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
     """Return each video's fold, or None if there are few enough for each group to be left out alone."""
-    if len(groups) <= MOST_LEFT_OUT_SINGLY or len(np.unique(groups)) <= FOLDS:
+    if len(groups) <= MOST_LEFT_OUT_SINGLY or len(np.unique(groups)) <= FEW_GROUPS:
         return None
     _, first, place = np.unique(groups, return_index=True, return_inverse=True)
     # In turn, class by class, so that the folds are alike; and shuffled, since neighbours in a listing are alike.
@@ -91,9 +93,6 @@ def _solve(gram: np.ndarray, is_first: np.ndarray, penalty: float) -> tuple[np.n
     support, _, _, weights, bias, *_ = _libsvm.fit(gram, 1.0 - is_first, kernel="precomputed", C=penalty)
     duals[support] = weights[0]
     return duals, bias[0]
-
-
-TWIN_DISTANCE = 1e-5
 
 
 class LeaveOneOutSVM(SummingMetric):

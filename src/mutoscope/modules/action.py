@@ -86,7 +86,7 @@ class ActionFinetuneModule(Recognition):
         return SoftmaxClassifier(encoder.recipe(), classes, self.hparams["dropout"])
 
     def clip_outputs(self, clips: Tensor, label: str) -> Tensor:
-        """The scores, and whether each clip alone is right at top 1 and at top 5."""
+        """Return the scores, and whether each clip alone is right at top 1 and at top 5."""
         scores = self.network.clip_outputs(clips).cpu()
         places = torch.from_numpy(ranks(scores.numpy(), np.full(len(scores), self.network.classes.index(label))))
         return torch.column_stack([scores, places < 1, places < 5])
@@ -113,7 +113,7 @@ class ActionFinetuneModule(Recognition):
             self.network.encoder.seen = merge_seen(self.network.encoder.seen, self.data.seen)
 
     def _freeze_unused_weights(self) -> None:
-        """DDP would wait for the gradients of what is never run, such as a discriminator's last layer."""
+        """Freeze what is never run, such as a discriminator's last layer: DDP would wait for its gradients."""
         encoder, spec = self.network.encoder.eval(), self.data.clip_spec or self.clip_spec
         if weights := [weight for weight in encoder.parameters() if weight.requires_grad]:
             features = encoder.pooled(torch.zeros(1, spec.frames, 3, *spec.size, device=self.device))

@@ -68,7 +68,7 @@ class SceneProbeModule(Recognition):
         self._svm_notes: list[str] = []
 
     def needs(self) -> DataNeeds:
-        """A new SVM owes nothing to an earlier one."""
+        """Cross-validation fits a new SVM, so only what the encoder has seen counts."""
         encoder = self.network.encoder
         anew = DataNeeds(clip_spec=encoder.clip_spec, cross_validates=True, seen=encoder.seen)
         return anew if self.leaves_out else super().needs()

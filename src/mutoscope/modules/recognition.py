@@ -19,8 +19,8 @@ from mutoscope.storage.formats import SECTION
 from mutoscope.text import counted, first_few, listed
 
 
-class _Read(NamedTuple):
-    """A video that has been read to its end: its clips' mean output, or else its fault."""
+class _VideoOutput(NamedTuple):
+    """A video's mean output over its clips, or else why it can't be read."""
 
     video: Video
     mean: np.ndarray | None
@@ -44,7 +44,7 @@ class Recognition(TaskModule):
     def start_from(
         self, init_from: Any, discriminator: DiscriminatorKind, classes: list[str] | None, *shape: Any
     ) -> Encoder:
-        """Call it after `save_hyperparameters`."""
+        """Load or build the encoder, put a head on it, and return it. Call this after `save_hyperparameters`."""
         if isinstance(init_from, str | Path):
             encoder = load_encoder(init_from, discriminator)
         else:  # `load_from_checkpoint` passes a recipe
@@ -85,7 +85,7 @@ class Recognition(TaskModule):
             self._attach_head(self.network.encoder, self.classes)
 
     def record_training(self, seen_before: Seen) -> None:
-        """Call it when the classifier learns from the current data."""
+        """Record that the classifier learns from the current data: its videos, its split and its clips."""
         self.seen, self.split_record = merge_seen(seen_before, self.data.seen), self.data.split_record
         self.clip_spec = self.data.clip_spec or self.clip_spec
 
@@ -109,23 +109,28 @@ class Recognition(TaskModule):
         self.split_record = checkpoint.get("split_record")
 
     def on_validation_epoch_start(self) -> None:
-        self._means, self._read = VideoMeans(), list[_Read]()
+        self._means, self._outputs = VideoMeans(), list[_VideoOutput]()
 
     def validation_step(self, part: VideoPart, batch_idx: int) -> None:
         mean, clips = self._means.add(part, lambda clips: self.clip_outputs(clips, part.video.label)) or (None, 0)
         if part.last:
-            self._read.append(
-                _Read(part.video, None if mean is None else mean.numpy().copy(), clips, part.fault, part.notes)
-            )
+            # A plain loader doesn't know what the network has learned from.
+            is_seen = self.trainer.testing and part.video.id in self.needs().seen
+            video = part.video._replace(split="train") if is_seen else part.video
+            mean_array = None if mean is None else mean.numpy().copy()
+            self._outputs.append(_VideoOutput(video, mean_array, clips, part.fault, part.notes))
 
     def on_validation_epoch_end(self) -> None:
-        read = sorted(gather(self._read) if self.trainer.world_size > 1 else self._read, key=lambda one: one.video.name)
+        read = gather(self._outputs) if self.trainer.world_size > 1 else self._outputs
+        read.sort(key=lambda one: one.video.name)
         self._faults = [f"{one.video.name}: {one.fault}" for one in read if one.fault and one.video.split != "train"]
         self._notes = [f"{one.video.name}: {', '.join(one.notes)}" for one in read if one.notes]
-        usable, self._read = [one for one in read if one.mean is not None], []
+        usable, self._outputs = [one for one in read if one.mean is not None], []
         held_out = np.flatnonzero([one.video.split != "train" for one in usable])
-        if len(self._faults) > len(held_out) or not len(held_out):
+        if len(self._faults) > len(held_out):
             raise UserError(f"Most of the videos can't be used. Mend or remove them:\n{listed(self._faults)}")
+        if not len(held_out):
+            raise UserError("The network has learned from every video that was read. Test it on others.")
         videos, means, counts, *_ = zip(*usable, strict=True)
         label_of = {name: label for label, name in enumerate(self.network.classes)}
         unscored = Predictions(
@@ -150,7 +155,7 @@ class Recognition(TaskModule):
     on_test_epoch_end = on_validation_epoch_end
 
     def result(self, split: str, logged: dict[str, float]) -> dict[str, Any]:
-        """The accuracies, with every video that should have been scored and wasn't."""
+        """Return the accuracies, with every video that should have been scored and wasn't."""
         assert self.predictions is not None
         result, report, whole = self.predictions.metrics(), self.data.split_reports.get(split), self.data.report
         notes = [] if result["groups"] else [NO_GROUPS]
@@ -170,7 +175,7 @@ class Recognition(TaskModule):
         if self._notes:
             notes.append(f"Reading changed {counted(len(self._notes), 'video')}: {first_few(self._notes)}.")
         if whole.partial:
-            notes.append("This is a partial copy of the dataset, so the figures compare with no published ones.")
+            notes.append("This is a partial copy of the dataset, so its accuracy compares with no published one.")
         return result | {
             "skipped": len(left_out["unusable"]) + unreached,
             "missing": len(report.counts["missing"]),

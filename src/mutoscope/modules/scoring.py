@@ -118,7 +118,7 @@ class GenerationScoring(Callback):
     on_test_epoch_end = on_validation_epoch_end
 
     def _numbered(self, trainer: Trainer, batch: Any) -> tuple[Tensor, Tensor, None]:
-        """A plain batch's clips, with ids that no other rank has."""
+        """Return a plain batch's clips, with ids that no other rank has."""
         clips = batch[0] if isinstance(batch, list | tuple) else batch
         if not isinstance(clips, Tensor):
             raise UserError(f"To be scored, a batch must be a tensor of clips, not {type(clips).__name__}.")
@@ -131,7 +131,7 @@ def _stage(trainer: Trainer) -> str:
 
 
 def _in_order(batches: list[_Scored]) -> tuple[Tensor, Tensor | None, Tensor, Tensor]:
-    """Ids, videos, real and fake features, sorted by id so that the number of ranks changes no digit."""
+    """Return ids, videos, real and fake features, sorted by id so that the number of ranks changes nothing."""
     ids, videos, real, fake, _ = zip(*batches, strict=True)
     ordered, order = torch.cat(ids).sort()
     sources = None if videos[0] is None else torch.cat(videos)[order]

@@ -39,7 +39,7 @@ class LabelledDataModule(StepDataModule):
         split: The number of an official split, or of one that is made here.
         test_share: How much of each class is set aside to test on, where no split is given.
         validation_share: How much of the rest chooses the best checkpoint: 0.15, or none of an official split.
-        size: The side of a clip's frames, or their height and width: by default, what suits the encoder.
+        size: The size of square frames, or their height and width: by default, what suits the encoder.
         gap: The stride, or how far apart a pair's or a clip's frames are: by default, what suits the encoder.
         crop: How frames become square: by default their middle, or a discriminator's own way.
         samples: Clips a video, spread evenly: by default 25 for fine-tuning, and all there are for the probe.
@@ -110,7 +110,7 @@ class LabelledDataModule(StepDataModule):
 
     @property
     def clip_spec(self) -> ClipSpec:
-        """The module's, with the user's choices."""
+        """The clips that the module asks for, changed by the user's options."""
         return replace(self.needs.clip_spec or PAPERS_CLIPS, **self._chosen)
 
     @property
@@ -155,7 +155,7 @@ class LabelledDataModule(StepDataModule):
 
     @property
     def _entries(self) -> dict[str, Entry | Skipped]:
-        """By video name. The probe reads each video once, and needs no cache."""
+        """Each video's cache entry, by name. The probe reads each video once, and needs no cache."""
         index, spec = self._index, self.clip_spec
         if spec.augmentable and spec not in self._cached:
             outcomes = list(zip(index.videos, cache_videos(index.videos, spec, self.decoder), strict=True))

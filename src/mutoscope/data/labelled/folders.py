@@ -1,5 +1,6 @@
 """Class folders, as people arrange them."""
 
+import re
 from collections import defaultdict
 from os.path import commonpath
 from pathlib import Path
@@ -16,7 +17,7 @@ SPLIT_OF_FOLDER = {
 
 
 def index_class_folders(root: Path, level: int | None) -> VideoIndex:
-    """`level` counts folders from 1 below `root`, or from -1 above a video. By default it must be plain to see."""
+    """Index class folders. `level` counts from 1 below `root`, or from -1 above a video; None needs one clear level."""
     if not (paths := find_videos(root)):
         raise UserError(f"There are no videos in {root}. Give --data.root a folder with a folder for each class.")
     index = VideoIndex(str(root), [])
@@ -36,7 +37,7 @@ def index_class_folders(root: Path, level: int | None) -> VideoIndex:
         else:
             index.skipped.append(Skipped(path, "it is in no class's folder"))
     labels = {video.label for video in index.videos}
-    if len({SPLIT_OF_FOLDER.get(label.lower()) for label in labels} - {None}) > 1:
+    if _name_splits(labels):
         raise UserError(
             f"The folders {', '.join(sorted(labels))} in {root} are splits, and not classes. "
             "Put each video into a folder that names its class, as in train/CLASS/video.mp4."
@@ -46,12 +47,22 @@ def index_class_folders(root: Path, level: int | None) -> VideoIndex:
     return index
 
 
+def _name_splits(labels: set[str]) -> bool:
+    """Return whether two of these names differ only in a split's name, as videos_train and videos_val do."""
+    splits = defaultdict(set)
+    for label in labels:
+        words = re.findall(r"[^\W\d_]+|\d+", label.lower())
+        others = tuple(word for word in words if word not in SPLIT_OF_FOLDER)
+        splits[others] |= {SPLIT_OF_FOLDER[word] for word in words if word in SPLIT_OF_FOLDER}
+    return any(len(named) > 1 for named in splits.values())
+
+
 def _folder_at(folders: tuple[str, ...], level: int) -> str | None:
     return folders[level - (level > 0)] if abs(level) <= len(folders) else None
 
 
 def _take_splits(inner: dict[Path, tuple[str, ...]]) -> dict[Path, str]:
-    """The user's own split, if one level's folders are called train, test and the like. That level is taken out."""
+    """Return each video's split, if one level's folders are train, test and the like, and remove that level."""
     for depth in range(max(map(len, inner.values()))):
         # With no other folder, "train" may be a class: the vehicle.
         named = {path: folders[depth].lower() for path, folders in inner.items() if len(folders) > max(depth, 1)}

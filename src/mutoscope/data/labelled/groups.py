@@ -17,23 +17,23 @@ EXAMPLE = "Give a .csv file, a pattern such as '^([a-z]+)_' for anna_1.mp4, or n
 
 
 def assign_groups(index: VideoIndex, groups: str) -> None:
-    """`groups` is a CSV file of videos and their groups, or a pattern to find in each video's name."""
+    """Give each video its group. `groups` is a CSV file of videos and groups, or a pattern to find in their names."""
     found = _from_table(index, expand_home(groups)) if is_table(groups) else _from_pattern(index, groups)
-    if lacking := [record.name for record in index.videos if not found.get(record.name)]:
+    if lacking := [video.name for video in index.videos if not found.get(video.name)]:
         more = f" and {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
         raise UserError(
             f"--data.groups {groups} gives no group to {lacking[0]}{more}"
-            f". Every video needs one, or it might lie on both sides of a split. {EXAMPLE}"
+            f". Every video needs one, or it might be both learned from and tested on. {EXAMPLE}"
         )
     # "Anna" and "anna " are one person.
-    index.videos = [record._replace(group=_plain(found[record.name])) for record in index.videos]
+    index.videos = [video._replace(group=_plain(found[video.name])) for video in index.videos]
     _check(index, groups)
 
 
 def _check(index: VideoIndex, option: str) -> None:
     groups_of = defaultdict(set)
-    for record in index.videos:
-        groups_of[record.label].add(str(record.group))
+    for video in index.videos:
+        groups_of[video.label].add(str(video.group))
     distinct = sorted(set().union(*groups_of.values()))
     examples = ", ".join(distinct[:3])
     if len(distinct) < 2:
@@ -54,14 +54,14 @@ def _plain(text: str) -> str:
 
 
 def _from_pattern(index: VideoIndex, pattern: str) -> dict[str, str]:
-    """The pattern's parenthesised parts, or all that it matches. With a slash in it, it sees folders too."""
+    """Return the pattern's parenthesised parts, or all that it matches. With a slash in it, it sees folders too."""
     try:
         compiled = re.compile(pattern, re.IGNORECASE)
     except re.error as error:
         raise UserError(f"--data.groups {pattern} is not a regular expression: {error}. {EXAMPLE}") from error
-    names = {record.name: record.name if "/" in pattern else record.path.name for record in index.videos}
-    matches = {video: compiled.search(name) for video, name in names.items()}
-    return {video: "/".join(match.groups("")) or match[0] for video, match in matches.items() if match}
+    texts = {video.name: video.name if "/" in pattern else video.path.name for video in index.videos}
+    matches = {name: compiled.search(text) for name, text in texts.items()}
+    return {name: "/".join(match.groups("")) or match[0] for name, match in matches.items() if match}
 
 
 def _from_table(index: VideoIndex, path: Path) -> dict[str, str]:
@@ -76,40 +76,40 @@ def _from_table(index: VideoIndex, path: Path) -> dict[str, str]:
     video_column, group_column = _columns(path, rows, known)
     found: dict[str, str] = {}
     for row in rows:
-        video, group = (row[column] if column < len(row) else "" for column in (video_column, group_column))
-        if len(named := _named(video, known)) > 1:
-            raise UserError(f"{video} in {path} may be {named[0]} or {named[1]}. Write it with its folders.")
+        cell, group = (row[column] if column < len(row) else "" for column in (video_column, group_column))
+        if len(named := _named(cell, known)) > 1:
+            raise UserError(f"{cell} in {path} may be {named[0]} or {named[1]}. Write it with its folders.")
         if not named:
-            is_heading = not group.strip() or not (found or Path(video).suffix.lower() in VIDEO_SUFFIXES)
-            index.missing += [] if is_heading else [Video(Path(video), "", name=video)]
+            is_heading = not group.strip() or not (found or Path(cell).suffix.lower() in VIDEO_SUFFIXES)
+            index.missing += [] if is_heading else [Video(Path(cell), name=cell)]
         elif _plain(found.setdefault(named[0], group)) != _plain(group):
-            raise UserError(f"{path} puts {video} in both {found[named[0]]} and {group}. Keep one.")
+            raise UserError(f"{path} puts {cell} in both {found[named[0]]} and {group}. Keep one.")
     copies = {skipped.path.name for skipped in index.skipped}
-    index.missing = [record for record in index.missing if record.path.name not in copies]
+    index.missing = [video for video in index.missing if video.path.name not in copies]
     return found
 
 
-def _names(records: list[Video]) -> dict[str, list[str]]:
-    """Every way to write a video: with its last few folders or none, and with or without its ending."""
+def _names(videos: list[Video]) -> dict[str, list[str]]:
+    """Return every way to write a video: with its last few folders or none, and with or without its ending."""
     known = defaultdict(list)
-    for record in records:
-        parts = PurePosixPath(record.name).parts
+    for video in videos:
+        parts = PurePosixPath(video.name).parts
         for tail in (PurePosixPath(*parts[start:]) for start in range(len(parts))):
             for spelling in {str(tail), str(tail.with_suffix(""))}:
-                known[_plain(spelling)].append(record.name)
+                known[_plain(spelling)].append(video.name)
     return dict(known)
 
 
-def _named(video: str, known: dict[str, list[str]]) -> list[str]:
-    """The videos that a cell may mean. It may begin with folders that lie above the dataset."""
-    parts = _plain(video).replace("\\", "/").split("/")
+def _named(cell: str, known: dict[str, list[str]]) -> list[str]:
+    """Return the videos that a cell may mean. It may begin with folders that lie above the dataset."""
+    parts = _plain(cell).replace("\\", "/").split("/")
     # A path that names another class's folder isn't shortened to a bare file name.
     tails = ("/".join(parts[start:]) for start in range(max(len(parts) - 1, 1)))
     return next((known[tail] for tail in tails if tail in known), [])
 
 
 def _columns(path: Path, rows: list[list[str]], known: dict[str, list[str]]) -> tuple[int, int]:
-    """The column that names most videos; and the one that is headed `group`, or else the only other."""
+    """Return the column that names most videos, and the one that is headed `group`, or else the only other."""
     used = sorted({column for row in rows for column, cell in enumerate(row) if cell.strip()})
     hits = {
         column: len({name for row in rows for name in _named("".join(row[column : column + 1]), known)})

@@ -1,4 +1,4 @@
-"""Which videos are trained, validated and tested on. No network is tested on a video or a group that shaped it."""
+"""Which videos are trained, validated and tested on. No network is tested on a video or a group it learned from."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -45,14 +45,14 @@ class Splits:
         self.notes: list[str] = []
         self._record, self._absent = needs.split_record or {"videos": [], "groups": {}}, list[list[str]]()
 
-        recalled = self._recall()
-        if needs.split_record and self._record_applies(recalled):
-            self.of = self._as_recorded(recalled)
+        recorded = self._recorded_rows()
+        if needs.split_record and self._record_applies(recorded):
+            self.of = self._as_recorded(recorded)
         else:
-            self.of, recalled = self._made_anew(), {}
+            self.of, recorded = self._made_anew(), {}
             self._record = {"groups": {}}
-        self._exclude_seen(recalled)
-        self._note_departures()
+        self._exclude_seen(recorded)
+        self._note_unusual_splits()
 
     def record(self) -> dict[str, Any]:
         """Return what a module that learns from this split must keep, as plain data."""
@@ -65,43 +65,44 @@ class Splits:
         }
 
     def seen(self) -> Seen:
+        """Return the videos that a module has seen once it has learned from this split."""
         return {key: split for name, split in self._learned().items() if split in SPLITS[:2] for key in self.keys[name]}
 
     def _learned(self) -> dict[str, str]:
-        """After cross-validation, the classifier learns from every video."""
+        """Return the splits as the classifier sees them: after cross-validation, it learns from every video."""
         return dict.fromkeys(self.of, "train") if self.needs.cross_validates else self.of
 
-    def _recall(self) -> dict[str, int]:
+    def _recorded_rows(self) -> dict[str, int]:
         """Return each video's row in the record, if it has one. Of rows that seem alike, one for training wins."""
         rows = sorted(enumerate(self._record["videos"]), key=lambda row: row[1][1] != "test")
         row_of = {key: number for number, (_, _, *keys) in rows for key in keys}
         known = {name: [row_of[key] for key in keys if key in row_of] for name, keys in self.keys.items()}
         return {name: numbers[0] for name, numbers in known.items() if numbers}
 
-    def _record_applies(self, recalled: dict[str, int]) -> bool:
+    def _record_applies(self, recorded: dict[str, int]) -> bool:
         rows = self._record["videos"]
         if self.index.official and any(
-            (video.split == "test") != (rows[recalled[video.name]][1] in ("test", SEEN))
+            (video.split == "test") != (rows[recorded[video.name]][1] in ("test", SEEN))
             for video in self.index.videos
-            if video.name in recalled
+            if video.name in recorded
         ):
             return False
         # Wholly other videos are all there to be tested on, unless they are there to be learned from.
-        return self._record["settings"] in (None, list(self.settings)) if recalled else not self.needs.training
+        return self._record["settings"] in (None, list(self.settings)) if recorded else not self.needs.training
 
-    def _as_recorded(self, recalled: dict[str, int]) -> dict[str, str]:
-        rows, groups, present = self._record["videos"], self._record["groups"], set(recalled.values())
+    def _as_recorded(self, recorded: dict[str, int]) -> dict[str, str]:
+        rows, groups, present = self._record["videos"], self._record["groups"], set(recorded.values())
         self._absent = [row for number, row in enumerate(rows) if number not in present]
-        if recalled:
+        if recorded:
             self.missing |= {name: split for name, split, *_ in self._absent}
-        if added := len(self.keys) - len(recalled):
+        if added := len(self.keys) - len(recorded):
             self.notes.append(
                 f"The run began without {added:,} of these videos. Each joins its group, or else the test."
             )
         new = {video.name: video.split or groups.get(video.group, "test") for video in self.index.videos}
-        if not recalled and (untested := sum(split != "test" for split in new.values())):
+        if not recorded and (untested := sum(split != "test" for split in new.values())):
             self.notes.append(f"Not scored: {counted(untested, 'video')} whose folder or group is not the test's.")
-        return new | {name: rows[number][1] for name, number in recalled.items()}
+        return new | {name: rows[number][1] for name, number in recorded.items()}
 
     def _made_anew(self) -> dict[str, str]:
         number, test_share, validation_share = self.settings
@@ -113,15 +114,19 @@ class Splits:
             self.index.videos, test_share, VALIDATION_SHARE if validation_share is None else validation_share, number
         )
 
-    def _exclude_seen(self, recalled: dict[str, int]) -> None:
-        """A video that only chose a checkpoint may do so again. A recorded split's groups were settled with it."""
+    def _exclude_seen(self, recorded: dict[str, int]) -> None:
+        """Mark as `SEEN` each test or validation video that the network has learned from, or whose group it has.
+
+        One that only chose a checkpoint may do so again. In a recorded split, such as an official one, a group may lie
+        in several splits, so only the video itself counts.
+        """
         videos, seen = self.index.videos, self.needs.seen
         roles = {name: {seen[key] for key in keys if key in seen} for name, keys in self.keys.items()}
         roles_of_group: dict[str, set[str]] = defaultdict(set)
         for video in videos:
             roles_of_group[video.group or video.name] |= roles[video.name]
         for video in videos:
-            own = roles[video.name] if video.name in recalled else roles_of_group[video.group or video.name]
+            own = roles[video.name] if video.name in recorded else roles_of_group[video.group or video.name]
             if (self.of[video.name] == "test" and own) or (self.of[video.name] == "validation" and "train" in own):
                 self.of[video.name] = SEEN
         if excluded := sum(split == SEEN for split in self.of.values()):
@@ -129,7 +134,7 @@ class Splits:
                 f"Not scored: {counted(excluded, 'video')} whose labels or group the network has learned from."
             )
 
-    def _note_departures(self) -> None:
+    def _note_unusual_splits(self) -> None:
         splits_of = defaultdict(set)
         for video in self.index.videos:
             splits_of[video.group].add(self.of[video.name])
@@ -143,10 +148,8 @@ class Splits:
 def _keys(video: Video, folder: str | None, with_fingerprint: bool) -> list[str]:
     """Return what a video is known by, surest first. In an official list, that is its name."""
     by_content = [video.id, _fingerprint(video.path) if with_fingerprint else ""]
-    keys = (
-        [hash_of((folder, video.name)), *by_content] if folder is None else [*by_content, hash_of((folder, video.name))]
-    )
-    return list(filter(None, keys))
+    by_name = hash_of((folder, video.name))
+    return list(filter(None, [by_name, *by_content] if folder is None else [*by_content, by_name]))
 
 
 def _fingerprint(video: Path) -> str:
