@@ -1,5 +1,8 @@
 """Class folders that a tiny network can learn, and the options that make one."""
 
+import csv
+from pathlib import Path
+
 import numpy as np
 from miniatures import encode
 
@@ -8,6 +11,8 @@ PEOPLE = ("anna", "ben", "cleo", "dev", "eli")
 SMALL = ["--model.width=4", "--model.stages=1", "--data.size=32", "--trainer.accelerator=cpu"]
 BRIEF = [*SMALL, "--data.samples=3", "--data.batch_size=8", "--trainer.max_steps=2"]
 BY_NAME = "--data.groups=^([a-z]+)_"
+FIT = ["fit", "-c", "action/quick", *BRIEF]
+PROBE = ["test", "-c", "scene/folder", *SMALL]
 
 
 def blinking(colour, seed, length=8):
@@ -21,3 +26,8 @@ def class_folders(root, people=PEOPLE, length=8, seed=0):
     for number, (colour, person) in enumerate((colour, person) for colour in COLOURS for person in people):
         encode(root / colour / f"{person}_1.mkv", blinking(colour, seed + number, length))
     return root
+
+
+def scores_of(run):
+    with (Path(run) / "scores.csv").open() as file:
+        return {row["video"]: row for row in csv.DictReader(file)}

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from mutoscope.metrics.predictions import write_scores
-from mutoscope.metrics.predictions import Predictions, interval
+from mutoscope.metrics.predictions import Predictions, interval, write_scores
 
 
 def predictions(classes, rows):
-    """Rows of a video's name, its class and its scores."""
+    """Rows of a video's name, which is also its content's id, its class and its scores."""
     videos, labels, scores = map(np.array, zip(*rows, strict=True))
-    return Predictions(np.array(classes), videos, np.array([classes.index(c) for c in labels]), videos, scores)
+    return Predictions(np.array(classes), videos, np.array([classes.index(c) for c in labels]), videos, scores, videos)
 
 
 @pytest.mark.parametrize("right", [0, 1, 17, 36])
@@ -25,14 +24,14 @@ def test_clips_that_always_agree_count_as_one_video():
     assert interval(25 * (np.arange(10) < 7), np.full(10, 25), np.arange(10)) == pytest.approx(tuple(expected))
 
 
-def test_figures_of_a_worked_example():
+def test_metrics_of_a_worked_example():
     falling = [0.3, 0.25, 0.2, 0.12, 0.08, 0.05]
     rows = [("1", "a", falling), ("2", "a", falling), ("3", "a", falling[::-1]), ("4", "e", falling)]
-    figures = predictions(list("abcdef"), rows).figures()
-    assert (figures["accuracy"], figures["count"], figures["largest_class_share"]) == (0.5, 4, 0.75)
-    assert figures["balanced_accuracy"] == pytest.approx((2 / 3 + 0) / 2)
-    assert figures["top5"]["accuracy"] == 0.75
-    assert figures["groups"] is None
+    metrics = predictions(list("abcdef"), rows).metrics()
+    assert (metrics["accuracy"], metrics["count"], metrics["largest_class_share"]) == (0.5, 4, 0.75)
+    assert metrics["balanced_accuracy"] == pytest.approx((2 / 3 + 0) / 2)
+    assert metrics["top5"]["accuracy"] == 0.75
+    assert metrics["groups"] is None
 
 
 @pytest.fixture
@@ -44,7 +43,7 @@ def two_runs(tmp_path):
     return tmp_path / "first", tmp_path / "second"
 
 
-def test_fusion_matches_videos_and_classes_by_name(cli, two_runs, tmp_path):
+def test_fusion_matches_videos_by_content_and_classes_by_name(cli, two_runs, tmp_path):
     result = json.loads(cli("fuse", *two_runs, "--json", "--out", tmp_path / "fused").out)
     assert (result["accuracy"], result["count"], result["missing"]) == (pytest.approx(2 / 3), 3, 1)
     assert (result["gain"], result["lose"]) == ({"=dog": 1}, {"cat": -0.5})

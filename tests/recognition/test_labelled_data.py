@@ -11,15 +11,12 @@ from hypothesis import strategies as st
 from miniatures import encode, numbered_frames
 
 from mutoscope import HMDB51DataModule, LabelledDataModule, UCF101ActionDataModule, YUPENNDataModule
-from mutoscope.batches import SampleFormat
-from mutoscope.data.datasets.hmdb51 import hmdb51_split
-from mutoscope.data.datasets.ucf101 import ucf101_split
-from mutoscope.data.indexes import Record
+from mutoscope.clips import ClipSpec, Video, read_clips, stack_clips
+from mutoscope.clips.store import FrameStore, cache_videos
+from mutoscope.data.datasets.actions import hmdb51_split, ucf101_split
 from mutoscope.data.labelled.folders import index_class_folders
 from mutoscope.data.labelled.groups import assign_groups
-from mutoscope.data.labelled.sampling import as_batch, samples_of
-from mutoscope.data.labelled.splits import make_split
-from mutoscope.data.labelled.store import SampleStore
+from mutoscope.data.labelled.splits import SPLITS, make_split
 from mutoscope.errors import UserError
 
 
@@ -31,34 +28,35 @@ def files(root, *names):
 
 
 def times(path, **settings):
-    sample_format = SampleFormat(16, **settings)
-    return as_batch(samples_of(path, sample_format), sample_format)[:, :, 0, 8, 8].tolist()
+    spec = ClipSpec(16, **settings)
+    cuts = list(read_clips(Video(path), spec))
+    return stack_clips(cuts, spec, len(cuts))[:, :, 0, 8, 8].tolist()
 
 
-def test_samples_take_the_frames_that_the_format_says(tmp_path):
+def test_clips_take_the_frames_that_the_spec_says(tmp_path):
     video = encode(tmp_path / "a.mkv", numbered_frames(11))
-    assert times(video, frames=2, gap=2, per_video=3) == [[0, 2], [4, 6], [8, 10]]
-    assert times(video, frames=2, gap=8, reverse=True) == [[8, 0], [9, 1], [10, 2]]
-    assert times(video, frames=2, gap=10, per_video=2) == [[0, 10], [0, 10]]
-    assert times(video, frames=4, gap=2) == [[0, 2, 4, 6], [3, 5, 7, 9]]
+    assert times(video, frames=2, strides=2, per_video=3) == [[0, 2], [4, 6], [8, 10]]
+    assert times(video, frames=2, strides=8, reverse=True) == [[8, 0], [9, 1], [10, 2]]
+    assert times(video, frames=2, strides=10, per_video=2) == [[0, 10], [0, 10]]
+    assert times(video, frames=4, strides=2) == [[0, 2, 4, 6], [3, 5, 7, 9]]
     with pytest.raises(UserError, match="11 of the 12 frames"):
-        times(video, frames=2, gap=11, per_video=2)
+        times(video, frames=2, strides=11, per_video=2)
 
 
 @pytest.mark.parametrize("declared", [0, 5, 12, 400])
-def test_a_wrong_declared_length_changes_no_sample(tmp_path, monkeypatch, declared):
-    monkeypatch.setattr("mutoscope.data.labelled.sampling.declared_frames", lambda *_: declared)
+def test_a_wrong_declared_length_changes_no_clip(tmp_path, monkeypatch, declared):
+    monkeypatch.setattr("mutoscope.clips.reader.declared_frames", lambda *_: declared)
     assert times(encode(tmp_path / "a.mkv", numbered_frames(11)), frames=1, per_video=3) == [[0], [5], [10]]
 
 
 def test_the_cache_holds_what_decoding_gives_and_mends_a_short_entry(tmp_path):
-    video = encode(tmp_path / "a.mkv", numbered_frames(9, 240, 400))
-    sample_format = SampleFormat(224, 2, per_video=4, augmentable=True)
-    entry = SampleStore([video], sample_format, "pyav").entries[video]
-    entry.write_bytes(entry.read_bytes()[:-5])
-    cached = np.array(list(SampleStore([video], sample_format, "pyav").read_all(video)))
-    assert cached.shape == (4, 2, 240, 320, 3)
-    assert np.array_equal(cached, list(samples_of(video, sample_format)))
+    video = Video(encode(tmp_path / "a.mkv", numbered_frames(9, 240, 400)))
+    spec = ClipSpec(224, 2, per_video=4, augmentable=True)
+    (entry,) = cache_videos([video], spec)
+    entry.file.write_bytes(entry.file.read_bytes()[:-5])
+    cached = FrameStore(cache_videos([video], spec)).read(0)
+    assert cached.shape == (4 * 2, 240, 320, 3)
+    assert np.array_equal(cached, [frame for _, frames in read_clips(video, spec) for frame in frames])
 
 
 @pytest.mark.parametrize(("mirror", "directions"), [(False, {True}), (True, {True, False})])
@@ -66,24 +64,24 @@ def test_both_frames_of_a_pair_get_one_crop_and_mirror(tmp_path, mirror, directi
     for video in range(8):
         encode(tmp_path / "ab"[video % 2] / f"{video}.mkv", numbered_frames(3, 24, 32, 200 * (video % 2) + video))
     data = LabelledDataModule(tmp_path, size=16, mirror=mirror, batch_size=32)
-    samples, labels = next(iter(data.train_dataloader()))
-    blue = samples[:, :, 2, 8].int()
+    clips, labels = next(iter(data.train_dataloader()))
+    blue = clips[:, :, 2, 8].int()
     assert (blue[:, 0] - blue[:, 1]).abs().max() <= 4
     assert set((blue[:, 0, 0] < blue[:, 0, -1]).tolist()) == directions
     assert len(set(blue[:, 0, 0].tolist())) > 4
-    assert (samples[:, 0, 1, 8, 8] > 100).long().tolist() == labels.tolist()
+    assert (clips[:, 0, 1, 8, 8] > 100).long().tolist() == labels.tolist()
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("options", [{}, {"mirror": True, "reverse": True}, {"crop": "stretch"}])
-def test_samples_held_on_the_device_give_the_same_batches(tmp_path, options, device):
+def test_clips_held_on_the_device_give_the_same_batches(tmp_path, options, device):
     for video, shape in enumerate([(24, 32), (40, 24), (32, 32), (24, 64)] * 2):
         encode(tmp_path / "ab"[video // 4] / f"{video}.mkv", numbered_frames(5, *shape, 20 * video))
     data = LabelledDataModule(tmp_path, size=28, samples=3, validation_share=0, **options)
-    on_host, held = (data.train_dataloader().batches for _ in range(2))
+    on_host, held = (data.train_dataloader().batch_of for _ in range(2))
     held.hold_on(torch.device(device))
     for step in range(2):
-        torch.testing.assert_close(held[step], on_host[step], rtol=0, atol=0, check_device=False, check_stride=True)
+        torch.testing.assert_close(held(step), on_host(step), rtol=0, atol=0, check_device=False, check_stride=True)
 
 
 @pytest.mark.parametrize(
@@ -94,6 +92,7 @@ def test_samples_held_on_the_device_give_the_same_batches(tmp_path, options, dev
         (["train/a/1.mp4", "test/b/1.mp4", "unlabelled/x/1.mp4"], None, [("a", "train"), ("b", "test")]),
         (["a/train/1.mp4", "b/test/1.mp4"], None, [("a", "train"), ("b", "test")]),
         (["car/1.mp4", "train/1.mp4"], None, [("car", None), ("train", None)]),
+        (["test tube/1.mp4", "train ride/1.mp4"], None, [("test tube", None), ("train ride", None)]),
         (["a/take1/v.mp4", "b/take2/v.mp4"], None, [("a", None), ("b", None)]),
         (["a/ann/1.mp4", "b/ann/1.mp4"], 1, [("a", None), ("b", None)]),
         (["ann/a/1.mp4", "ben/b/1.mp4"], -1, [("a", None), ("b", None)]),
@@ -101,7 +100,7 @@ def test_samples_held_on_the_device_give_the_same_batches(tmp_path, options, dev
 )
 def test_layouts_of_class_folders(tmp_path, names, level, expected):
     index = index_class_folders(files(tmp_path, *names), level)
-    assert sorted((record.label, record.split) for record in index.records) == expected
+    assert sorted((record.label, record.split) for record in index.videos) == expected
     assert len(index.skipped) == len(names) - 2
 
 
@@ -112,6 +111,12 @@ def test_layouts_of_class_folders(tmp_path, names, level, expected):
         (["a/x/1.mp4", "a/x/2.mp4", "b/y/1.mp4"], "class_level"),
         (["1.mp4", "2.mp4"], "two classes"),
         (["notes.txt"], "no videos"),
+        (["train/1.mp4", "val/2.mp4", "annotations/train.csv"], "are splits, and not classes"),
+        (["k400/Training/1.mp4", "k400/test/2.mp4", "k400/replacement/3.mp4"], "are splits, and not classes"),
+        (["videos_train/1.mp4", "videos_val/2.mp4"], "are splits, and not classes"),
+        (["train_256/1.mp4", "val_256/2.mp4"], "are splits, and not classes"),
+        (["train/part_0/1.mp4", "train/part_0/2.mp4", "val/part_0/3.mp4"], "two classes"),
+        (["train/a/1.mp4", "train/b/2.mp4", "test/3.mp4"], "are splits, and not classes"),
     ],
 )
 def test_unclear_layouts_are_refused(tmp_path, names, message):
@@ -122,7 +127,8 @@ def test_unclear_layouts_are_refused(tmp_path, names, message):
 def test_a_copy_of_a_video_counts_once(tmp_path):
     shutil.copy(files(tmp_path, "a/1.mp4", "b/1.mp4") / "a/1.mp4", tmp_path / "a/2.mp4")
     index = index_class_folders(tmp_path, None)
-    assert [record.name for record in index.records] == ["a/1.mp4", "b/1.mp4"]
+    index.identify()
+    assert [record.name for record in index.videos] == ["a/1.mp4", "b/1.mp4"]
     assert "copy of" in index.skipped[0].cause
 
 
@@ -131,7 +137,7 @@ def grouped(root, groups):
     if isinstance(groups, bytes):
         (root / "groups.csv").write_bytes(groups)
     assign_groups(index, str(root / "groups.csv") if isinstance(groups, bytes) else groups)
-    return [record.group for record in index.records], len(index.missing)
+    return [record.group for record in index.videos], len(index.missing)
 
 
 @pytest.mark.parametrize(
@@ -173,25 +179,25 @@ def test_a_listed_video_that_is_gone_is_counted(tmp_path):
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 9)), min_size=1, max_size=60), st.integers(1, 3))
 def test_a_made_split_divides_no_group_and_trains_every_class(videos, number):
-    records = [Record(Path(), label, None, str(group), str(name)) for name, (label, group) in enumerate(videos)]
-    sides = make_split(records, 0.25, 0.15, number)
-    assert len({(record.group, sides[record.name]) for record in records}) == len({group for _, group in videos})
-    assert {record.label for record in records if sides[record.name] == "train"} == {label for label, _ in videos}
+    records = [Video(Path(), label, None, str(group), str(name)) for name, (label, group) in enumerate(videos)]
+    splits = make_split(records, 0.25, 0.15, number)
+    assert len({(record.group, splits[record.name]) for record in records}) == len({group for _, group in videos})
+    assert {record.label for record in records if splits[record.name] == "train"} == {label for label, _ in videos}
 
 
 def test_a_made_split_takes_its_share_of_each_class():
-    records = [Record(Path(), "ab"[name < 20], name=str(name)) for name in range(100)]
-    sides = make_split(records, 0.25, 0.2, 1)
-    counts = Counter((record.label, sides[record.name]) for record in records)
-    assert [counts[label, side] for label in "ab" for side in ("train", "validation", "test")] == [48, 12, 20, 12, 3, 5]
-    assert sides != make_split(records, 0.25, 0.2, 2)
+    records = [Video(Path(), "ab"[name < 20], name=str(name)) for name in range(100)]
+    splits = make_split(records, 0.25, 0.2, 1)
+    counts = Counter((record.label, splits[record.name]) for record in records)
+    assert [counts[label, split] for label in "ab" for split in SPLITS] == [48, 12, 20, 12, 3, 5]
+    assert splits != make_split(records, 0.25, 0.2, 2)
 
 
 def test_a_val_folder_without_a_test_folder_chooses_no_checkpoint():
-    records = [Record(Path(), "a", "train" if name else "validation", name=str(name)) for name in range(5)]
-    sides = make_split(records, 0.25, 0.2, 1)
-    assert sides["0"] == "test"
-    assert Counter(sides.values()) == {"train": 3, "validation": 1, "test": 1}
+    records = [Video(Path(), "a", "train" if name else "validation", name=str(name)) for name in range(5)]
+    splits = make_split(records, 0.25, 0.2, 1)
+    assert splits["0"] == "test"
+    assert Counter(splits.values()) == {"train": 3, "validation": 1, "test": 1}
 
 
 @pytest.mark.parametrize(("split", "train", "test"), [(1, 9537, 3783), (2, 9586, 3734), (3, 9624, 3696)])
@@ -207,7 +213,8 @@ def test_official_lists_have_the_published_counts(test_data, split, train, test)
 @pytest.mark.parametrize("inner", ["", "ucf101", "ucf101/UCF-101"])
 def test_a_partial_ucf101_says_so(test_data, inner):
     report = UCF101ActionDataModule(test_data / inner, size=16, samples=1).report
-    assert (report.videos, len(report.missing), report.partial) == ({"train": 7, "test": 26}, 13_287, True)
+    assert report.counts["videos"] == {"train": 7, "test": 26}
+    assert (len(report.counts["missing"]), report.partial) == (13_287, True)
 
 
 def test_hmdb51_with_its_odd_names(tmp_path):
@@ -216,10 +223,10 @@ def test_hmdb51_with_its_odd_names(tmp_path):
         encode(tmp_path / "hmdb51_org/golf" / name, numbered_frames(3, video=video), "rawvideo", "bgr24")
     lines = "".join(f"{name} {tag} \r\n" for name, tag in zip(names, "1202", strict=True))
     files(tmp_path, "splits/golf_test_split2.txt").joinpath("splits/golf_test_split2.txt").write_text("\ufeff" + lines)
-    report = HMDB51DataModule(tmp_path, split=2, size=16).report
-    assert (report.videos, report.missing) == ({"train": 1, "test": 1}, [f"golf/{names[3]}"])
+    counts = HMDB51DataModule(tmp_path, split=2, size=16).report.counts
+    assert (counts["videos"], counts["missing"]) == ({"train": 1, "test": 1}, [f"golf/{names[3]}"])
     with pytest.raises(UserError, match="official split lists"):
-        HMDB51DataModule(tmp_path, split=1).prepare_data()
+        HMDB51DataModule(tmp_path, split=1).report.summary()
 
 
 def test_yupenn_takes_classes_at_any_depth(tmp_path):

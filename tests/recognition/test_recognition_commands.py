@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 import subprocess
@@ -9,19 +8,18 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from labelled_videos import BRIEF, BY_NAME, COLOURS, SMALL, blinking, class_folders
+from labelled_videos import BRIEF, BY_NAME, COLOURS, FIT, PROBE, blinking, class_folders, scores_of
 from miniatures import encode
 from PIL import Image
 from safetensors.torch import save_file
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.svm import SVC
 from tiny import TINY, quiet_trainer, stored_weights
+lazy from torchvision.models import resnet18
+lazy from torchvision.transforms.functional import normalize
 
-from mutoscope import ActionFinetuneModule, LabelledDataModule, SceneProbeModule, load_encoder, read_video
+from mutoscope import ActionFinetuneModule, ClipSpec, LabelledDataModule, SceneProbeModule, load_encoder, read_video
 from mutoscope.cli.main import main
-
-FIT = ["fit", "-c", "action/quick", *BRIEF]
-PROBE = ["test", "-c", "scene/folder", *SMALL]
 
 
 @pytest.fixture(scope="module")
@@ -38,11 +36,6 @@ def tuned(videos, tmp_path_factory):
         main([*FIT, *longer, f"--data.root={videos}", BY_NAME, f"--trainer.default_root_dir={run}"])
         main(["test", "-c", str(run)])
     return run
-
-
-def scores_of(run):
-    with (Path(run) / "scores.csv").open() as file:
-        return {row["video"]: row for row in csv.DictReader(file)}
 
 
 def test_fine_tuning_learns_and_leaves_its_scores(tuned):
@@ -136,7 +129,8 @@ def test_nothing_is_stale_after_more_training(cli, refused, videos):
     assert "Test it first" in refused("fuse", "runs/001", "runs/002")
     after = json.loads(cli("test", "-c", "runs/002", "--json").out)
     assert after["C"] != before["C"]
-    assert "had been fine-tuned" in after["notes"][-1]
+    assert after["count"] == 3
+    assert "Not scored: 12 videos whose labels" in after["notes"][-1]
 
 
 def test_the_probe_is_an_svm_on_embeds_features_and_classifies_new_videos(cli, videos, tmp_path):
@@ -189,27 +183,24 @@ def test_discriminators_are_encoders_from_a_run_and_its_export(cli, backbone, tm
     cli("fit", "-c", f"svgan/{backbone}", *TINY, "--trainer.limit_val_batches=0")
     cli("export", "run", "--out", "export")
     for kind, frames in (("video", 16), ("image", 1)):
-        encoder, sample_format = load_encoder("export", kind)
-        assert sample_format[:3] == (32, frames, 2)
+        encoder = load_encoder("export", kind)
+        assert encoder.clip_spec == ClipSpec(32, frames, 2)
         for name, weight in encoder.body.state_dict().items():
-            assert torch.equal(weight, stored_weights("run")[f"critics.{kind}.discriminator.{name}"])
+            assert torch.equal(weight, stored_weights("run")[f"discriminators.{kind}.network.{name}"])
         cli("embed", "run", videos, "--discriminator", kind, "--out", "features.npz")
         assert np.load("features.npz")["features"].shape == (9, encoder.channels)
     cli(*FIT, "--data.root", videos, "--model.init_from=run")
     assert len(cli("classify", "runs/001", videos).out.splitlines()) == 9
 
 
-def test_resnet18_is_torchvisions_on_a_samples_frame(cli, refused, videos, monkeypatch):
-    from torchvision.models import resnet18
-    from torchvision.transforms.functional import normalize
-
+def test_resnet18_is_torchvisions_on_a_clips_frame(cli, refused, videos, monkeypatch):
     assert "hf download timm/resnet18.a1_in1k" in refused("embed", "resnet18", videos, "--out", "a.npz")
     plain = resnet18().eval()
     save_file(plain.state_dict(), "model.safetensors")
-    monkeypatch.setattr("mutoscope.pretrained.download", lambda *_: "model.safetensors")
+    monkeypatch.setattr("mutoscope.models.download", lambda *_: "model.safetensors")
     plain.fc, frames = torch.nn.Identity(), torch.rand(2, 3, 64, 64)
     expected = plain(normalize(frames, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)))
-    torch.testing.assert_close(load_encoder("resnet18")[0].pooled(frames[:, None]), expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(load_encoder("resnet18").pooled(frames[:, None]), expected, atol=1e-4, rtol=1e-4)
     cli(*FIT, "--data.root", videos, "--model.init_from=resnet18")
     assert yaml.safe_load(Path("runs/001/config.yaml").read_text())["model"]["init_args"]["init_from"] == "resnet18"
 

@@ -13,9 +13,9 @@ from toy_gan import ToyGAN, toy_data, toy_trainer
 
 from mutoscope.errors import UserError
 from mutoscope.metrics import FeatureNetwork, FrechetVideoDistance, VideoInceptionScore
+from mutoscope.modules.scoring import GenerationScoring
 from mutoscope.nets.gan import generate
 from mutoscope.seeds import derive_seed
-from mutoscope.modules.scoring import GenerationScoring
 
 EVERY_TWO_STEPS = {"max_steps": 4, "val_check_interval": 2, "check_val_every_n_epoch": None}
 
@@ -93,7 +93,7 @@ def test_rounding_does_not_hide_a_wrong_range():
         toy_trainer(GenerationScoring(network=SmallFeatures())).validate(ToyGAN(), loader)
 
 
-def test_two_ranks_give_the_figures_of_one():
+def test_two_ranks_give_the_scores_of_one():
     loopback = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     environment = os.environ | loopback | {"PYTHONPATH": str(Path(__file__).parents[1])}
     ran = subprocess.run(
@@ -101,7 +101,7 @@ def test_two_ranks_give_the_figures_of_one():
     )
     assert ran.returncode == 0, ran.stderr
     result, alone = json.loads(ran.stdout.splitlines()[-1])
-    _, expected_result, expected_alone = toy_gan.figures(ranks=1)
+    _, expected_result, expected_alone = toy_gan.scores(ranks=1)
     assert result == {key: pytest.approx(value) for key, value in expected_result.items()}
     assert alone == pytest.approx(expected_alone, rel=1e-9)
 

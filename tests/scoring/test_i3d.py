@@ -3,8 +3,8 @@ import torch
 from torch.nn import functional as F
 
 from mutoscope.metrics import FeatureNetwork
-from mutoscope.nets.i3d import I3D
 from mutoscope.nets.fast.frozen import FrozenConv, max_pool
+from mutoscope.nets.i3d import I3D
 
 STAGES = [("3b 3c", (1, 3, 3), (1, 2, 2)), ("4b 4c 4d 4e 4f", (3, 3, 3), (2, 2, 2)), ("5b 5c", (2, 2, 2), (2, 2, 2))]
 

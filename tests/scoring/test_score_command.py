@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 from pathlib import Path
@@ -8,14 +9,17 @@ import pytest
 import torch
 from PIL import Image
 from small_features import WIDTH, SmallFeatures, use_small_features
+from tiny import TINY
 from toy_gan import ToyGAN, toy_data, toy_trainer
 
 from mutoscope.cli.generation import score as command
+from mutoscope.clips import ClipSpec, VideoIndex
 from mutoscope.inference.protocols import PROTOCOLS, crop_then_scale, scale_then_crop
 from mutoscope.inference.score import score_videos
-from mutoscope.inference.score_draw import Cut, draw_clips
-from mutoscope.media import find_videos, write_video
+from mutoscope.inference.score_clips import select_clips
+from mutoscope.media import write_video
 from mutoscope.metrics import FrechetVideoDistance, VideoInceptionScore
+from mutoscope.metrics.generation import METRICS, GenerationMetric
 from mutoscope.modules.scoring import GenerationScoring
 
 
@@ -65,7 +69,41 @@ def test_files_frames_and_memory_score_the_same(score):
     assert picked(from_files, "real_clips fake_videos frames") == {"real_clips": 7, "fake_videos": 5, "frames": 16}
 
 
-def test_overlapping_clips_at_each_sides_stride_are_cut_rightly(score):
+def test_gifs_that_hold_a_frame_or_freeze_wholly_are_scored(score):
+    real, fake = noise(3, 16), noise(4, 16)[..., :1].repeat(3, -1)  # a palette holds every grey
+    fake[1, 11:], fake[2, :9], fake[3] = fake[1, 11], fake[2, 0], fake[3, 0]
+    Path("gifs").mkdir()
+    for number, video in enumerate(fake):
+        first, *others = map(Image.fromarray, video)
+        first.save(f"gifs/{number}.gif", save_all=True, append_images=others, duration=80)
+    assert [Image.open(f"gifs/{number}.gif").n_frames for number in range(4)] == [16, 12, 8, 1]
+    result = score(as_files("a", real), "gifs")
+    assert result["fake_clips"] == 4
+    assert picked(result) == in_memory(real, fake)
+
+
+@pytest.mark.parametrize("stored", [lambda clips: clips, lambda clips: np.moveaxis(clips, -1, 2) / 255])
+def test_an_array_of_clips_scores_as_its_files_do_even_among_the_real_videos(score, stored):
+    real, fake = noise(3, 16), noise(4, 16) // 2
+    as_files("a", real)
+    np.savez("a/samples.npz", stored(fake))
+    assert picked(score("a", "a/samples.npz")) == in_memory(real, fake)
+
+
+def test_a_new_row_of_metrics_is_computed_logged_and_printed(score, cli, request):
+    METRICS.append(GenerationMetric("total", "All clips", lambda sets: len(sets.real.features) * 2.0, digits=1))
+    request.addfinalizer(METRICS.pop)
+    folder = as_files("a", noise(3, 16))
+    assert score(folder, folder)["total"] == 6
+    assert "All clips  6.0" in cli("score", folder, folder).out
+    cli("fit", "-c", "svgan/mocogan", *TINY)
+    with Path("run/metrics.csv").open() as file:
+        assert {float(row["val/total"]) for row in csv.DictReader(file) if row["val/total"]} == {8}
+    assert ["All", "clips", "8.0"] in map(str.split, cli("test", "-c", "run").out.splitlines())
+    assert json.loads(Path("run/test.json").read_text())["total"] == 8
+
+
+def test_overlapping_clips_at_their_own_strides_are_cut_rightly(score):
     (real,), (fake,) = noise(1, 12), noise(1, 30)
     result = score(as_files("a", [real]), as_files("b", [fake]), "--frames=4", "--real_stride=[2,3]", "--fake_stride=2")
     real_clips = [real[start::2][:4] for start in range(6)] + [real[start::3][:4] for start in range(3)]
@@ -77,7 +115,7 @@ def test_overlapping_clips_at_each_sides_stride_are_cut_rightly(score):
     }
 
 
-def test_a_folder_against_itself_is_zero_and_the_seed_decides_the_draw(score):
+def test_a_folder_against_itself_is_zero_and_the_seed_decides_the_clips(score):
     real, fake, few = as_files("a", noise(9, 10)), as_files("b", noise(5)), ("--frames=4", "--clips=5")
     assert score(real, real, *few)["fvd"] == 0
     assert score(real, fake, *few) == score(real, fake, *few)
@@ -161,18 +199,18 @@ def test_published_protocols_convert_frames_as_torchvision_and_pillow_do(size):
         assert np.array_equal(convert(frame), Image.open(file))
 
 
-def test_published_protocols_draw_as_their_projects_do():
-    paths = find_videos(as_files("a", [*noise(1, 11), *noise(11, 12)]))
+def test_published_protocols_choose_clips_as_their_projects_do():
+    index = VideoIndex.under(Path(as_files("a", [*noise(1, 11), *noise(11, 12)])))
 
-    def drawn(protocol, side, count):
-        rule = getattr(PROTOCOLS[protocol], side)
-        draw = draw_clips("a", paths, Cut(rule, 4, (rule.stride,)), count, seed=0)
-        return [int(draw.videos[clip.video].path.stem) for clip in draw.clips], {clip.start for clip in draw.clips}
+    def chosen(protocol, which, count):
+        rule = getattr(PROTOCOLS[protocol], which)
+        _, _, videos, clips, _ = select_clips(index, rule, ClipSpec(8, 4, rule.stride), count, seed=0)
+        return [int(videos[clip.video].video.path.stem) for clip in clips], {clip.start for clip in clips}
 
-    assert drawn("stylegan-v", "real", 4)[0] == [0, 1, 10, 11]
-    assert drawn("stylegan-v", "fake", 4) == ([0, 1, 10, 11], {0})
-    assert drawn("latte", "real", 99) == (list(range(1, 12)), {0, 1, 2})
-    assert drawn("latte", "fake", 4)[0] not in ([0, 1, 10, 11], [0, 1, 2, 3])
+    assert chosen("stylegan-v", "real", 4)[0] == [0, 1, 10, 11]
+    assert chosen("stylegan-v", "fake", 4) == ([0, 1, 10, 11], {0})
+    assert chosen("latte", "real", 99) == (list(range(1, 12)), {0, 1, 2})
+    assert chosen("latte", "fake", 4)[0] not in ([0, 1, 10, 11], [0, 1, 2, 3])
 
 
 def test_a_published_protocol_converts_once_and_divides_by_n(score):
@@ -187,8 +225,8 @@ def test_a_published_protocol_converts_once_and_divides_by_n(score):
 def test_a_score_says_when_it_guesses_the_stride_or_enlarges_the_real_videos():
     small, large = as_files("small", noise(3)), as_files("large", noise(3, size=(16, 16)))
     guessed, told = (
-        " ".join(score_videos(*sides, clips=3, frames=2, real_stride=stride, network=SmallFeatures())["notes"])
-        for sides, stride in (((small, large), None), ((large, small), 1))
+        " ".join(score_videos(*folders, clips=3, frames=2, real_stride=stride, network=SmallFeatures())["notes"])
+        for folders, stride in (((small, large), None), ((large, small), 1))
     )
     for words in ("--real_stride", "enlarged to the generated ones' 16×16"):
         assert words in guessed

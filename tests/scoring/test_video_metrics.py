@@ -10,10 +10,8 @@ from torch import nn
 
 from mutoscope.errors import UserError
 from mutoscope.metrics import FeatureNetwork, FrechetVideoDistance, VideoInceptionScore
-from mutoscope.metrics.i3d import cached_features
-from mutoscope.metrics.i3d import I3D_NAME
-from mutoscope.metrics.frechet import frechet_distance, moments
-from mutoscope.metrics.frechet import standard_error
+from mutoscope.metrics.frechet import frechet_distance, moments, standard_error
+from mutoscope.metrics.i3d import I3D_NAME, cached_features, digest
 
 
 def distance(real, fake, batch=1000, **options):
@@ -123,7 +121,7 @@ def test_too_few_clips_are_named():
         metric.compute()
 
 
-def test_features_are_cached_by_pixels_and_weights(tmp_path, monkeypatch):
+def test_features_are_cached_by_pixels_weights_and_version(tmp_path, monkeypatch):
     monkeypatch.setenv("MUTOSCOPE_CACHE", str(tmp_path))
     module, clips = SmallFeatures(), torch.randint(256, (4, 2, 3, 2, 2), dtype=torch.uint8)
 
@@ -133,8 +131,10 @@ def test_features_are_cached_by_pixels_and_weights(tmp_path, monkeypatch):
         return module.seen
 
     assert [passes(clips[:3]), passes(clips.flip(0)), passes(clips)] == [3, 1, 0]
-    next(tmp_path.rglob("*.npy")).write_bytes(b"damaged")
+    next(tmp_path.rglob(digest(clips[0]))).write_bytes(b"damaged")
     assert [passes(clips), passes(clips, "second"), passes(clips, name="mine")] == [1, 4, 4]
+    monkeypatch.setattr("mutoscope.metrics.i3d.FEATURES_VERSION", 0)
+    assert [passes(clips), passes(clips)] == [4, 0]
 
 
 def test_the_standard_error_is_the_scatter_over_fresh_videos():

@@ -1,17 +1,18 @@
-"""The least that `GenerationScoring` works on. Run as a script, it scores on two ranks and prints the figures."""
+"""The least that `GenerationScoring` works on. Run as a script, it scores on two ranks and prints the scores."""
 
 import json
 
 import torch
-from lightning import LightningModule, Trainer
+from lightning import Trainer
 from small_features import WIDTH, SmallFeatures
 from torch import nn
 
 from mutoscope import ClipDataModule
 from mutoscope.metrics import FrechetVideoDistance, VideoInceptionScore
+from mutoscope.modules.base import TaskModule
+from mutoscope.modules.scoring import GenerationScoring
 from mutoscope.nets.gan import VideoGenerator
 from mutoscope.training.processes import leave_process_group
-from mutoscope.modules.scoring import GenerationScoring
 
 
 class Colours(VideoGenerator):
@@ -28,18 +29,16 @@ class Colours(VideoGenerator):
         return (appearance + motion + self.shift).sigmoid()[..., None, None].expand(-1, -1, -1, 8, 8)
 
 
-class ToyGAN(LightningModule):
-    seed = 5
-
+class ToyGAN(TaskModule):
     def __init__(self):
         super().__init__()
-        self.generator = Colours()
+        self.generator, self.seed = Colours(), 5
 
-    def sampler(self):
+    def exported(self):
         return self.generator
 
     def training_step(self, clips, batch_idx):
-        return (self.generator.draw(len(clips)) - clips).square().mean()
+        return (self.generator.sample(len(clips)) - clips).square().mean()
 
     def validation_step(self, batch, batch_idx):
         pass
@@ -60,7 +59,7 @@ def toy_data():
     return ClipDataModule(size=8, frames=4, batch_size=3, score_clips=13, seed=1)
 
 
-def figures(ranks):
+def scores(ranks):
     scoring = GenerationScoring(network=SmallFeatures())
     trainer = toy_trainer(scoring, devices=ranks, strategy="ddp" if ranks > 1 else "auto")
     trainer.validate(ToyGAN(), toy_data(), verbose=False)
@@ -76,7 +75,7 @@ def figures(ranks):
 
 
 if __name__ == "__main__":
-    first, *found = figures(ranks=2)
+    first, *found = scores(ranks=2)
     leave_process_group()
     if first:
         print(json.dumps(found))
