@@ -25,6 +25,7 @@ from mutoscope.clips.shapes import MovingShapes
 from mutoscope.media import write_video
 from mutoscope.metrics import i3d
 from mutoscope.metrics.i3d import I3D_NAME, FeatureNetwork
+from mutoscope.training.recorder import RunRecorder
 
 PATIENCE_SECONDS = 900
 LOOPBACK = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
@@ -57,7 +58,8 @@ class Witness(Callback):
 
     def on_train_end(self, trainer, pl_module):
         weights = checksum(list(pl_module.parameters()))
-        os.write(2, f"witness {self.drawn} {weights} {trainer.default_root_dir}\n".encode())
+        (run,) = (callback.run for callback in trainer.callbacks if isinstance(callback, RunRecorder))
+        os.write(2, f"witness {self.drawn} {weights} {run.path}\n".encode())
 
 
 def mutoscope_with_stand_in(arguments):
