@@ -1,6 +1,8 @@
+from pathlib import Path
+
 import pytest
 import torch
-from faults_rig import class_folders
+from labelled_videos import class_folders
 from lightning.pytorch.plugins import MixedPrecision
 from tiny import assert_same, quiet_trainer, tiny_module
 
@@ -14,7 +16,7 @@ PARTS = {
     ),
     "action": lambda: (
         mutoscope.ActionFinetuneModule(width=2, stages=2),
-        mutoscope.LabelledDataModule(class_folders("videos") or "videos", size=16, samples=2, batch_size=2),
+        mutoscope.LabelledDataModule(class_folders(Path("videos")), size=16, samples=2, batch_size=2),
     ),
 }
 

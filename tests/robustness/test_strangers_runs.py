@@ -66,7 +66,7 @@ def test_a_class_path_in_a_checkpoint(refused):
     assert "--trust_code" in refused("sample", "run", "--out=a.gif")
     with pytest.raises(UserError, match="import the class first"):
         SVGANModule.load_from_checkpoint(LAST)
-    assert ClipDataModule.load_from_checkpoint(LAST, size=8).clip_format.size == 8
+    assert ClipDataModule.load_from_checkpoint(LAST, size=8).clip_spec.size == (8, 8)
     assert not Path("ran").exists()
 
 
