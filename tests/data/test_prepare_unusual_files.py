@@ -45,7 +45,10 @@ def test_every_kind_in_one_folder_and_its_notes_from_the_cache_too(prepare):
     [
         ("tiff-stacks", 3, 120, ""),
         ("samples.npz", 2, 32, ""),
+        ("twelve-bit", 1, 20, "scaled from the range 0 to 4095"),
+        ("raw-h264", 3, 120, ""),
         ("frames-with-flow", 1, 20, ""),
+        ("lost-frame.mp4", 1, 99, "1 damaged frame was left out"),
         ("held-gif", 3, 48, "2.gif: its held frames were repeated"),
     ],
 )

@@ -7,10 +7,8 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from mutoscope.batches import Pairs
-from mutoscope.data.pairs.rendering import nearest_layers, render
-from mutoscope.data.pairs.rendering import draw_scenes
-from mutoscope.transforms.pairs import compose, inverse, matrix, pixel_grid
-from mutoscope.transforms.pairs import random_exposure, random_views, warp
+from mutoscope.data.pairs.rendering import nearest_layers, random_scenes, render
+from mutoscope.transforms.pairs import compose, inverse, matrix, pixel_grid, random_exposure, random_views, warp
 
 SEEDS, SIZES = st.integers(0, 2**32), st.tuples(st.integers(24, 80), st.integers(24, 80))
 
@@ -63,7 +61,7 @@ def test_rendered_pairs(stereo, seed, size, motion):
     """On smooth waves, which interpolation keeps, an error of a tenth of a pixel would show."""
     x, y = places(256, 256) * torch.pi / 255
     sheet = 0.5 + 0.2 * torch.stack([(16 * x).cos(), (16 * y).cos(), (11 * x).cos() * (11 * y).cos()]).repeat(1, 3, 1)
-    scenes = draw_scenes(range(seed, seed + 4), size, motion, stereo)
+    scenes = random_scenes(range(seed, seed + 4), size, motion, stereo)
     scenes = scenes._replace(colour=torch.cat([torch.ones(4, 6, 1), 0.3 + 0.4 * torch.rand(4, 6, 3)], 2))
     images, flow = render(scenes, sheet, size)
 
@@ -78,7 +76,7 @@ def test_rendered_pairs(stereo, seed, size, motion):
 
 
 def test_nearer_layers_have_the_larger_disparity():
-    scenes = draw_scenes(range(50), (64, 64), 12, stereo=True)
+    scenes = random_scenes(range(50), (64, 64), 12, stereo=True)
     centres = inverse(scenes.to_shape)[..., 2:]
     disparity = (centres - compose(scenes.motion, inverse(scenes.to_shape))[..., 2:])[..., 0, 0]
     assert (disparity.diff(dim=1) > -1e-3).all()
@@ -86,7 +84,7 @@ def test_nearer_layers_have_the_larger_disparity():
 
 def test_a_scene_depends_on_its_seed_alone_and_motions_are_small_and_large():
     sheet = torch.rand(3, 512, 256)
-    alone, among = (render(draw_scenes(seeds, (32, 32), 16, False), sheet, (32, 32)) for seeds in ([7], range(64)))
+    alone, among = (render(random_scenes(seeds, (32, 32), 16, False), sheet, (32, 32)) for seeds in ([7], range(64)))
     torch.testing.assert_close(alone.images[0], among.images[7])
     lengths = among.flow.norm(dim=1)
     assert (lengths < 1).float().mean() > 0.1

@@ -11,11 +11,10 @@ from pair_files import flo_bytes, flying_chairs, left_and_right
 from PIL import Image
 
 from mutoscope import FlyingChairsDataModule, PairDataModule, StereoFilmsDataModule, read_video
-from mutoscope.data.pairs.stored import open_chairs
 from mutoscope.data.pairs.datamodule import HeldOutLoader
-from mutoscope.data.pairs.stored import held_out_of
+from mutoscope.data.pairs.stored import held_out_of, open_chairs
 from mutoscope.errors import UserError
-from mutoscope.media.flow_files import read_flow, write_flow
+from mutoscope.media import read_flow, write_flow
 
 
 def first_batch(data, loader):

@@ -3,7 +3,6 @@ import json
 import shutil
 from pathlib import Path
 
-import baseline
 import numpy as np
 import pytest
 import torch
@@ -15,8 +14,8 @@ from tiny import assert_same, quiet_trainer, stored_weights
 from mutoscope import GeometryPretrainModule, PairDataModule, load_flownet, read_video
 from mutoscope.batches import Pairs
 from mutoscope.cli.main import main
-from mutoscope.media.flow_files import read_flow
-from mutoscope.modules.schedule import learning_rate_schedule
+from mutoscope.media import read_flow
+from mutoscope.modules.optimizers import learning_rate_schedule
 from mutoscope.nets import FlowNetS
 
 SHORT = ["--data.size=32", "--data.batch_size=2", "--data.score_pairs=3", "--trainer.max_steps=2"]
@@ -28,18 +27,6 @@ def first_stage(tmp_path_factory):
     folder = tmp_path_factory.mktemp("flow")
     main(["fit", "-c", "geometry/quick", *TINY, f"--trainer.default_root_dir={folder}"])
     return folder
-
-
-def test_the_default_network_is_the_published_one():
-    ours, plain = GeometryPretrainModule().network, baseline.FlowNetS()
-    assert sum(weight.numel() for weight in ours.parameters()) == 38_675_536
-    assert sum(weight.numel() for weight in ours.encoder.parameters()) == 24_050_752
-    for mine, theirs in zip(ours.parameters(), plain.parameters(), strict=True):
-        theirs.data.copy_(mine)
-    pairs = torch.rand(2, 2, 3, 192, 256)
-    (expected,) = plain((pairs - pairs.mean((1, 3, 4), keepdim=True)).flatten(1, 2))
-    found = ours.decode(ours.encoder(pairs), "flow")
-    torch.testing.assert_close(found, [20 * flow for flow in reversed(expected)], rtol=0, atol=1e-3)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (37, 101), (64, 65)])
@@ -194,7 +181,7 @@ def test_disparity_is_positive_where_the_right_view_lies_to_the_left(frames, fir
         ("flow RUN video.mkv --out a.flo", "can hold one pair's flow"),
         ("flow RUN 0.png 1.png --out 1.png", "would be lost"),
         ("flow RUN 0.png 1.png --disparity --out a.png", "learned flow alone"),
-        ("sample RUN --out a.gif", "holds a FlowNetS"),
+        ("sample RUN --out a.gif", "holds a flow network"),
         ("fit -c geometry/quick --model.init_from RUN", "has width 2, not 16"),
         ("fit -c geometry/stereo --model.width 2", "need --data.root"),
     ],

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from mutoscope import GeometryPretrainModule, load_flownet
-from mutoscope.nets.flownet import coarse_to_fine, pulled_back
+from mutoscope.nets.flownet import coarse_to_fine, warp
 
 
 def within_two_pixels(pairs):
@@ -34,7 +34,7 @@ def test_the_direct_estimate_wins_where_it_matches_better():
 
 def test_pulling_back_reads_where_the_flow_ends():
     image = torch.rand(1, 3, 6, 9)
-    moved = pulled_back(image, torch.tensor([2.0, -1]).view(1, 2, 1, 1).expand(1, 2, 6, 9))
+    moved = warp(image, torch.tensor([2.0, -1]).view(1, 2, 1, 1).expand(1, 2, 6, 9))
     torch.testing.assert_close(moved[..., 1:, :-2], image[..., :-1, 2:])
 
 

@@ -129,6 +129,11 @@ class PairDataModule(StepDataModule):
             counts={"sources": {task: report.as_json() for task, report in reports.items()}},
         )
 
+    def prepare_data(self) -> None:
+        """Fill the cache. A Trainer calls this before its module has named its tasks, so there `connect` does."""
+        if self.trainer is None:
+            self._sources(self.needs.scored_tasks)
+
     def train_dataloader(self) -> TrainingLoader:
         sources = self._sources(self.needs.trained_tasks)
         for source in sources.values():
