@@ -11,10 +11,10 @@ from small_features import use_small_features
 
 from mutoscope.cli.main import main
 from mutoscope.files import write_json
-from mutoscope.reproduce import pace, quick, reproduction, running
-from mutoscope.reproduce.tables import Run
+from mutoscope.reproduce import datasets, pace, running
 from mutoscope.reproduce.datasets import find_dataset
 from mutoscope.reproduce.plan import Job
+from mutoscope.reproduce.tables import Run
 from mutoscope.storage.run_folder import RunFolder
 
 BRIEF = ["--trainer.max_steps", "2", "--trainer.accelerator=cpu", "--data.batch_size=2"]
@@ -37,9 +37,9 @@ def commands(monkeypatch):
     ran = Commands()
     use_small_features(monkeypatch)
     monkeypatch.setattr(running, "run_command", run_command)
-    monkeypatch.setattr(reproduction, "load_i3d", lambda _: None)
-    monkeypatch.setattr(reproduction, "seconds_left", lambda trials: dict.fromkeys(trials, 60))
-    monkeypatch.setattr(quick, "VIDEOS_A_CLASS", 3)
+    monkeypatch.setattr(running, "load_i3d", lambda _: None)
+    monkeypatch.setattr(running, "seconds_left", lambda trials: dict.fromkeys(trials, 60))
+    monkeypatch.setattr(datasets, "VIDEOS_A_CLASS", 3)
     return ran
 
 
@@ -136,17 +136,17 @@ def test_a_command_runs_in_a_process_of_its_own():
 
 def test_a_trial_times_steps_and_leaves_nothing(monkeypatch):
     monkeypatch.setattr(pace, "SECONDS_TIMED", 0.01)
-    step, scores = pace.seconds_of(["-c", "geometry/quick", "--model.width=2", "--trainer.accelerator=cpu"])
+    step, scores = pace.time_run(["-c", "geometry/quick", "--model.width=2", "--trainer.accelerator=cpu"])
     assert step > scores == 0
     assert not list(Path().iterdir())
 
 
 def test_quick_takes_a_part_of_a_large_dataset(tmp_path, monkeypatch):
-    monkeypatch.setattr(quick, "MOST_VIDEOS", 2)
+    monkeypatch.setattr(datasets, "MOST_VIDEOS", 2)
     miniatures.ucf101(tmp_path)
     (tmp_path / "ucf101/trainlist01.txt").write_text("HandstandPushups/v_HandStandPushups_g01_c01.avi")
     (tmp_path / "ucf101/testlist01.txt").write_text("YoYo/v_YoYo_g08_c01.avi 2\nYoYo/v_YoYo_g08_c02.avi 2")
     whole = find_dataset("ucf101-actions", tmp_path)
-    quick.link_part_of(whole, tmp_path / "part/ucf101")
+    datasets.link_part_of(whole, tmp_path / "part/ucf101")
     part = find_dataset("ucf101-actions", tmp_path / "part")
     assert (len(whole.paths), whole.partial, len(part.paths), part.partial) == (3, False, 2, True)

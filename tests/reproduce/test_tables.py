@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from mutoscope.errors import UserError
 from mutoscope.reproduce.datasets import FINDERS, Copy
-from mutoscope.reproduce.plan import Overrides
+from mutoscope.reproduce.overrides import Overrides
 from mutoscope.reproduce.plan import Plan
 from mutoscope.reproduce.tables import TABLES
 from mutoscope.training.experiment import ParsedExperiment
@@ -119,11 +120,52 @@ def test_table_1s_columns_are_unswapped():
     assert (yupenn.runs[0].preset, maryland.runs[0].preset) == ("scene/yupenn", "scene/maryland")
 
 
-@pytest.mark.parametrize("name", ["plus", "svgan/plus"])
+def planned(plan, *options):
+    changed = Plan(None, Path("tables"), overrides=Overrides.extract(list(options))[0])
+    changed.datasets = plan.datasets
+    return changed
+
+
+@pytest.mark.parametrize("name", ["plus", "svgan/plus", "mine.yaml", "nested.yaml"])
 def test_under_plus_the_rows_still_differ_in_their_tasks(name, plan):
-    with_plus = Plan(None, Path("tables"), overrides=Overrides.taken_from(["-c", name])[0])
-    with_plus.datasets = plan.datasets
-    (plain,), *_, (full,) = jobs(with_plus, "svgan-table2", 0)
+    Path("mine.yaml").write_text("extends: svgan/plus")
+    Path("nested.yaml").write_text("extends: [wandb, mine.yaml]")
+    with_plus, rows = planned(plan, "-c", name), TABLES["svgan-table2"].rows
+    (plain,), (full,) = (with_plus.jobs_of(row.cells[0].runs[0]) for row in (rows[0], rows[-1]))
     assert differences(plain, full) == PLAIN
-    assert settings_of(full)["model.diff_augment"]
+    assert [settings_of(full)[f"model.{name}"] for name in ("lambda_d", "lambda_g", "diff_augment")] == [1, 0.1, True]
     assert full.marks == {"changed"}
+    assert full.name == "mocogan-uva-svgan-6a718b72"
+
+
+def test_a_weight_that_the_user_chose_stays(plan):
+    Path("mine.yaml").write_text("extends: svgan/plus\nmodel: {lambda_g: 0.3}")
+    run = TABLES["svgan-table2"].rows[-1].cells[0].runs[0]
+    for options, weights in [("-c mine.yaml", [1, 0.3]), ("--model.lambda_d=0 -c wandb", [0, 0.1])]:
+        settings = settings_of(*planned(plan, *options.split()).jobs_of(run))
+        assert [settings[name] for name in PLAIN] == weights
+
+
+def test_a_config_may_build_on_the_one_before_it(plan):
+    Path("first.yaml").write_text("model: {generator: mutoscope.nets.G3ANGenerator}")
+    Path("second.yaml").write_text("model: {generator: {attention: true}}")
+    (job,) = planned(plan, "-c", "first.yaml", "-c", "second.yaml").jobs_of(
+        TABLES["svgan-table2"].rows[0].cells[0].runs[0]
+    )
+    assert settings_of(job)["model.generator.attention"]
+
+
+def test_options_that_make_two_rows_one_run_are_refused(plan):
+    with pytest.raises(UserError, match="mocogan-uva-plain and mocogan-uva-svgan one run"):
+        jobs(planned(plan, "--model.lambda_d=0", "--model.lambda_g=0"), "svgan-table2", 0)
+
+
+def test_runs_have_the_names_that_the_first_release_gave_them(plan):
+    """Or finished runs would not be found again."""
+    every = [("svgan-table1", -1), ("geometry-table1", 0), ("geometry-table5", 0)]
+    assert [job.name for table, column in every for job in jobs(plan, table, column)[-1]] == [
+        "g3an-ucf101-svgan-100223de",
+        "yupenn-progressive-184f31ca",
+        "ucf101-imagenet-10760164",
+        "ucf101-progressive-c3884087",
+    ]

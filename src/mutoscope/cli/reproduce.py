@@ -6,7 +6,7 @@ from mutoscope.cli.parsing import run_function
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home
 from mutoscope.reproduce.overrides import Overrides
-from mutoscope.reproduce.tables import table_called
+from mutoscope.reproduce.tables import get_table
 lazy from mutoscope.reproduce.plan import Plan
 lazy from mutoscope.reproduce.report import as_json, as_markdown, results_of
 lazy from mutoscope.reproduce.running import Reproduction
@@ -14,7 +14,7 @@ lazy from mutoscope.training.processes import quieten_libraries
 
 
 def main(arguments: list[str]) -> None:
-    overrides, own = Overrides.taken_from(arguments)
+    overrides, own = Overrides.extract(arguments)
 
     def reproduce(
         *tables: str,
@@ -39,7 +39,7 @@ def main(arguments: list[str]) -> None:
             dry_run: List the cells, what is done and what is missing, and run nothing.
             json: Print JSON in place of the tables.
         """
-        chosen = {name: table_called(name) for name in tables}
+        chosen = {name: get_table(name) for name in tables}
         require_at_least(1, seeds=seeds)
         if data is not None and not (data and expand_home(data).is_dir()):
             raise UserError(f"--data {data} is not a folder. Name the one that holds the datasets' folders.")

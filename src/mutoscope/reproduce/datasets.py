@@ -97,7 +97,7 @@ FINDERS: dict[Dataset, Finder] = {
 
 
 def find_dataset(dataset: Dataset, data: Path | None) -> Copy | str:
-    """The fullest copy in `data`, which may itself be that copy; or else why there is none."""
+    """Return the fullest copy in `data`, which may be `data` itself, or else the reason why there is none."""
     finder, copies = FINDERS[dataset], []
     problem = f"no folder of that name is in {data}." if data else "--data names no folder of datasets."
     for folder in [*sorted(data.iterdir()), data] if data else []:
@@ -133,7 +133,7 @@ MOTIONS = {
 
 
 def write_stand_in(number: int, folder: Path) -> None:
-    """Class folders of shapes that move in three ways. Each `number` has other videos."""
+    """Write class folders of shapes that move in three ways. Each `number` has other videos."""
     shapes, classes = MovingShapes(SIZE, LENGTH), list(product(enumerate(("disc", "square", "triangle")), MOTIONS))
     for place, ((outline, shape), motion) in enumerate(classes):
         for take in range(VIDEOS_A_CLASS):
@@ -143,7 +143,7 @@ def write_stand_in(number: int, folder: Path) -> None:
 
 
 def link_part_of(copy: Copy, folder: Path) -> None:
-    """Links to videos from all over a dataset, and to its split lists, which may lie beside it."""
+    """Link to videos from all over a dataset, and to its split lists, which may lie beside it."""
     lists = [path for pattern in ("*list0?.txt", "*_test_split?.txt") for path in find_lists(copy.root, pattern)]
     chosen = {copy.paths[place * len(copy.paths) // MOST_VIDEOS] for place in range(MOST_VIDEOS)}
     links = {folder / path.relative_to(copy.root): path for path in chosen}
@@ -153,7 +153,7 @@ def link_part_of(copy: Copy, folder: Path) -> None:
 
 
 def make_once(folder: Path, fill: Callable[[Path], None]) -> None:
-    """The folder appears whole, whichever of several processes makes it."""
+    """Fill the folder atomically unless it exists. Several processes may try at once."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.parent / ".lock"):
         if not folder.exists():

@@ -7,7 +7,7 @@ from mutoscope.errors import UserError
 
 PASSED = ("-c", "--config", "--trainer.", "--model.", "--data.", "--seed_everything", "--save_every", "--weights")
 FAMILIES = ("--svgan.", "--geometry.", "--action.", "--scene.")
-OURS = ("trainer.default_root_dir", "data.root", "data.films", "data.chairs", "model.init_from")
+RESERVED = ("trainer.default_root_dir", "data.root", "data.films", "data.chairs", "model.init_from")
 CONFIG = "config"
 
 
@@ -17,8 +17,8 @@ class Overrides:
     """Each option's name, and its value as it was typed."""
 
     @classmethod
-    def taken_from(cls, arguments: list[str]) -> tuple[Self, list[str]]:
-        """The overrides, and the arguments that are left."""
+    def extract(cls, arguments: list[str]) -> tuple[Self, list[str]]:
+        """Return the overrides, and the arguments that are left."""
         pairs, left, words = [], [], iter(arguments)
         for word in words:
             if not word.startswith(PASSED + FAMILIES):
@@ -26,7 +26,7 @@ class Overrides:
                 continue
             option, equals, value = word.partition("=")
             name = CONFIG if option == "-c" else option.lstrip("-").replace(".init_args", "")
-            if name.endswith(OURS):
+            if name.endswith(RESERVED):
                 raise UserError(f"reproduce sets {option} for each cell itself. Use --data and --out.")
             if not (value := value if equals else next(words, "")):
                 raise UserError(f"{option} needs a value.")

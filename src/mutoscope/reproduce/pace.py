@@ -38,8 +38,8 @@ class _Stopwatch(Callback):
             raise _Timed((warm[-1] - warm[0]) / (len(warm) - 1) * trainer.accumulate_grad_batches)
 
 
-def seconds_of(arguments: list[str]) -> tuple[float, float]:
-    """A step's, and those of all the scores of a GAN's run."""
+def time_run(arguments: list[str]) -> tuple[float, float]:
+    """Return the seconds that a step takes, and those that all of a GAN's scoring takes."""
     experiment = Experiment("fit", arguments)
     config, quiet = experiment.config, {"enable_progress_bar": False, "enable_checkpointing": False}
     trainer = experiment.make_trainer(
@@ -61,8 +61,8 @@ def seconds_of(arguments: list[str]) -> tuple[float, float]:
     return step, (time.perf_counter() - start) / len(clips) * config.data.init_args.score_clips * (validations + 1)
 
 
-def trial_of(plan: Plan, job: Job) -> list[str]:
-    """The job on built-in data and from random weights, which takes as long a step."""
+def trial_arguments(plan: Plan, job: Job) -> list[str]:
+    """Return the job's arguments for built-in data and random weights, with which a step takes as long."""
     return [*plan.arguments(job.run, plan.stand_in_options(job.run)), "--model.compile=false"]
 
 
@@ -72,7 +72,7 @@ def kind_of(job: Job) -> tuple[str, str]:
 
 
 def seconds_left(trials: dict[Job, list[str]]) -> dict[Job, float]:
-    """For the jobs whose trial works. The others will say why when their turn comes."""
+    """Return the estimate for each job whose trial runs. The others report their error when they start."""
     paces: dict[tuple[str, str], tuple[float, float] | None] = {}
     # In a process of its own, which gives all its memory back.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -82,7 +82,7 @@ def seconds_left(trials: dict[Job, list[str]]) -> dict[Job, float]:
         for job, arguments in trials.items():
             try:
                 if kind_of(job) not in paces:
-                    paces[kind_of(job)] = pool.submit(seconds_of, arguments).result()
+                    paces[kind_of(job)] = pool.submit(time_run, arguments).result()
             except UserError, RuntimeError, BrokenProcessPool:
                 paces[kind_of(job)] = None
     timed = {job: pace for job in trials if (pace := paces[kind_of(job)])}

@@ -11,7 +11,7 @@ from mutoscope.files import replacing
 from mutoscope.models import load_generator
 from mutoscope.nets import generate
 from mutoscope.reproduce.plan import Plan
-from mutoscope.reproduce.report import CellResult, jobs_by_seed, legend, letters, title_of
+from mutoscope.reproduce.report import CellResult, jobs_by_seed, legend, mark_letters, title_of
 from mutoscope.reproduce.tables import Table
 from mutoscope.viz.sheets import as_frames, grid
 
@@ -28,7 +28,7 @@ def draw_chart(path: Path, table: Table, results: list[list[CellResult]], quick:
         for place, one in enumerate(cells):
             if one.value is not None and one.spread:
                 panel.errorbar(one.value, place - 0.2, xerr=one.spread, color="black")
-        labels = [one.status if one.value is None else f"{one.value:.4g}{letters(one)}" for one in cells]
+        labels = [one.status if one.value is None else f"{one.value:.4g}{mark_letters(one)}" for one in cells]
         panel.bar_label(ours, labels, padding=3, fontsize=8)
         panel.bar_label(panel.barh(places + 0.2, [one.paper for one in cells], 0.4, color=PAPER), padding=3, fontsize=8)
         panel.set_title(f"{column.title} ({'lower' if column.metric == 'fvd' else 'higher'} is better)", fontsize=9)
@@ -44,7 +44,7 @@ def draw_chart(path: Path, table: Table, results: list[list[CellResult]], quick:
 
 
 def draw_samples(path: Path, plan: Plan, table: Table, results: list[list[CellResult]]) -> None:
-    """A row a method and a column a dataset: frames of the first seed's first clips, none of them picked."""
+    """Draw the first seed's first clips, with a row for each method and a column for each dataset."""
     columns = [place for place, column in enumerate(table.columns) if column.metric == "fvd"]
     picture = Figure((max(1.5 + 3 * len(columns), 9), 0.8 + 1.8 * len(table.rows)), layout="constrained")
     panels = picture.subplots(len(table.rows), len(columns), squeeze=False, gridspec_kw={"wspace": 0.08})
@@ -57,7 +57,7 @@ def draw_samples(path: Path, plan: Plan, table: Table, results: list[list[CellRe
                 panel.imshow(grid(as_frames(clips[:, times].flatten(0, 1)), CLIPS, FRAMES))
             else:
                 panel.text(0.5, 0.5, row_results[place].status, ha="center")
-            panel.set_title(table.columns[place].dataset + letters(row_results[place]), fontsize=9)
+            panel.set_title(table.columns[place].dataset + mark_letters(row_results[place]), fontsize=9)
             panel.set(xticks=[], yticks=[], frame_on=False)
         row_panels[0].set_ylabel(textwrap.fill(row.name, 14))
     picture.suptitle(title_of(table, plan.quick), fontsize=11)

@@ -1,7 +1,7 @@
 """From the tables' runs to jobs: command lines, each with a folder that is named after its resolved settings."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from mutoscope.reproduce.datasets import (
     link_part_of,
     write_stand_in,
 )
-from mutoscope.reproduce.overrides import CONFIG, OURS, Overrides
+from mutoscope.reproduce.overrides import CONFIG, RESERVED, Overrides
 from mutoscope.reproduce.tables import Dataset, Run
 from mutoscope.seeds import hash_of
 from mutoscope.storage.run_folder import RunFolder
@@ -26,7 +26,7 @@ from mutoscope.training.presets import OVERLAYS, presets
 from mutoscope.training.resuming import latest_intact
 from mutoscope.training.settings import FREE_TO_CHANGE, flattened
 
-HOW_IT_RUNS = FREE_TO_CHANGE - {"trainer.max_steps"}
+NOT_IN_NAME = FREE_TO_CHANGE - {"trainer.max_steps"}
 TASK_WEIGHTS = ("model.lambda_d", "model.lambda_g")
 PLAIN_DATA = {"svgan": "ClipDataModule", "action": "LabelledDataModule", "scene": "LabelledDataModule"}
 
@@ -43,7 +43,7 @@ class Job:
 
     @property
     def commands(self) -> list[str]:
-        """Those that are still to run."""
+        """The commands that are still to run."""
         done = json.loads(result.read_bytes())["steps"] if (result := self.folder.result).exists() else 0
         trained = self.run.family == "scene" or done >= max(self.steps, 1)
         tested = self.run.family == "geometry" or (trained and self.folder.is_tested())
@@ -85,21 +85,21 @@ class Plan:
         self._parsed: dict[tuple[str, ...], ParsedExperiment] = {}
 
     def jobs_of(self, run: Run) -> list[Job]:
-        """One for each seed, or none if its data is missing."""
+        """Return a job for each seed, or none if the run's data is missing."""
         first = self.overrides.last("seed_everything", "0")
         if not first.isdecimal():
             raise UserError(f"--seed_everything must be a whole number, not {first}.")
         return [job for seed in range(self.seeds) if (job := self._job(run, int(first) + seed))]
 
     def can_run(self, run: Run | None) -> bool:
-        """Rendered pairs stand in for films, which are not public."""
+        """Return whether its data is there. Rendered pairs stand in for films, which are not public."""
         if run is None:
             return True
         at_hand = [self._found(dataset) or self.quick or dataset == "films" for dataset in run.datasets]
         return self.can_run(run.init_from) and all(at_hand)
 
     def stand_in_options(self, run: Run) -> list[str]:
-        """The data's options if none of the run's datasets were there."""
+        """Return the options that replace the run's datasets by built-in data."""
         if run.family == "geometry":
             return ["--data=mutoscope.PairDataModule"]
         folder = self.out / "data" / f"built-in-{run.datasets[0]}"
@@ -107,7 +107,7 @@ class Plan:
         return [f"--data=mutoscope.{PLAIN_DATA[run.family]}", f"--data.root={folder}"]
 
     def arguments(self, run: Run, data: list[str]) -> list[str]:
-        """The preset and its data, then quick's settings, then the user's, and last the row's own."""
+        """Return the preset and its data, then quick's settings, then the user's, and last the row's own."""
         start = ["-c", run.preset, *data]
         small = QUICK_SETTINGS[run.family] if self.quick else {}
         return [*start, *_options(small), *self._passed(run, start), *_options(run.settings)]
@@ -123,14 +123,14 @@ class Plan:
         arguments = self.arguments(run, data)
         settings, paper = (self._parse(words).chosen() for words in (arguments, ["-c", run.preset, *data]))
         expected = {**paper, **run.settings}
-        if taken := [key for key in OURS if settings.get(key) != expected.get(key)]:
+        if taken := [key for key in RESERVED if settings.get(key) != expected.get(key)]:
             raise UserError(f"A config sets {taken[0]}, which reproduce sets for each cell itself. Remove that line.")
         if run.family != "scene" and settings.get("trainer.max_steps", 0) < 1:
             raise UserError("--trainer.max_steps must be at least 1.")
-        own = {key: value for key, value in settings.items() if key not in (*HOW_IT_RUNS, *OURS, "seed_everything")}
+        own = {key: value for key, value in settings.items() if key not in (*NOT_IN_NAME, *RESERVED, "seed_everything")}
         steps, papers_steps = (either.get("trainer.max_steps", 0) for either in (settings, paper))
         changed = {key for key in own.keys() | paper.keys() if own.get(key) != paper.get(key)}
-        changed -= {*HOW_IT_RUNS, *OURS, *run.settings, "seed_everything"}
+        changed -= {*NOT_IN_NAME, *RESERVED, *run.settings, "seed_everything"}
         marks |= {"shortened"} if steps < papers_steps else set()
         marks |= {"changed"} if changed - {"trainer.max_steps"} or steps > papers_steps else set()
 
@@ -173,28 +173,35 @@ class Plan:
             options = [f"--data.root={root}"]
         return options, list(copies.values()), marks
 
-    def _passed(self, run: Run, start: list[str]) -> Iterator[str]:
-        """An option goes to the stages that have it, and an overlay to the families that have it."""
-        known = flattened(self._parse(start).settings()) if self.overrides.pairs else {}
+    def _passed(self, run: Run, start: list[str]) -> list[str]:
+        """Return the user's options that this run takes, and the overlays that its family has."""
+        known, words = self._settings(start) if self.overrides.pairs else {}, list[str]()
         for typed, value in self.overrides.pairs:
             name = typed.removeprefix(f"{run.family}.")
-            if name == CONFIG:
-                overlay = f"{run.family}/{value}" if value in OVERLAYS else value
-                is_overlay = value in OVERLAYS or (value in presets() and value.rpartition("/")[2] in OVERLAYS)
-                if not is_overlay or (overlay in presets() and overlay.startswith(f"{run.family}/")):
-                    self.unused.discard(f"-c {value}")
-                    yield from ("-c", value)
-                    # A config such as `plus` may turn the pretext tasks off, and they are what the rows compare.
-                    after = flattened(self._parse([*start, "-c", value]).settings())
-                    yield from _options({key: known[key] for key in TASK_WEIGHTS if after.get(key) == 0})
-            elif any(f"{key}.".startswith(f"{name}.") for key in known):
+            if name == CONFIG and _applies(value, run.family):
+                self.unused.discard(f"-c {value}")
+                # A config such as `plus` may turn the pretext tasks off, and they are what the rows compare.
+                before, after = self._settings([*start, *words]), self._settings([*start, *words, "-c", value])
+                weights = {key: known[key] for key in TASK_WEIGHTS if before.get(key) and after.get(key) == 0}
+                words += ["-c", value, *_options(weights)]
+            elif name != CONFIG and any(f"{key}.".startswith(f"{name}.") for key in known):
                 self.unused.discard(f"--{typed}")
-                yield f"--{name}={value}"
+                words.append(f"--{name}={value}")
+        return words
+
+    def _settings(self, arguments: list[str]) -> dict[str, Any]:
+        return flattened(self._parse(arguments).settings())
 
     def _parse(self, arguments: list[str]) -> ParsedExperiment:
         if (key := tuple(arguments)) not in self._parsed:
             self._parsed[key] = ParsedExperiment("reproduce", arguments)
         return self._parsed[key]
+
+
+def _applies(config: str, family: str) -> bool:
+    """An overlay is for its own family alone. Any other config is for every run."""
+    name = config.rpartition("/")[2] if config in presets() else config
+    return name not in OVERLAYS or (config in (name, f"{family}/{name}") and f"{family}/{name}" in presets())
 
 
 def _options(settings: dict[str, Any]) -> list[str]:

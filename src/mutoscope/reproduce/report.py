@@ -40,9 +40,9 @@ class CellResult(NamedTuple):
 
 
 def jobs_by_seed(plan: Plan, cell: Cell) -> list[tuple[Job, ...]]:
-    """None at all unless every run of the cell has its data."""
-    runnable = all([plan.can_run(run) for run in cell.runs])  # noqa: C419 (each look notes what is missing)
-    return list(zip(*map(plan.jobs_of, cell.runs), strict=True)) if runnable else []
+    """Return the cell's jobs for each seed, or nothing unless every run of the cell has its data."""
+    runnable = [plan.can_run(run) for run in cell.runs]  # each call notes what is missing
+    return list(zip(*map(plan.jobs_of, cell.runs), strict=True)) if all(runnable) else []
 
 
 def results_of(plan: Plan, table: Table, failed: Collection[Job] = ()) -> list[list[CellResult]]:
@@ -79,14 +79,13 @@ def _result(plan: Plan, row: Row, column: Column, cell: Cell, failed: Collection
 
 
 def _value(jobs: tuple[Job, ...], column: Column) -> float:
-    result = (
-        fuse_runs([job.folder.path for job in jobs])[1] if len(jobs) > 1 else json.loads(jobs[0].tested.read_bytes())
-    )
+    folders = [job.folder.path for job in jobs]
+    result = fuse_runs(folders)[1] if len(jobs) > 1 else json.loads(jobs[0].tested.read_bytes())
     return result[column.metric] * (100 if column.metric == "accuracy" else 1)
 
 
 def _lacked_videos(job: Job) -> bool:
-    """Whether videos that were there could not be scored."""
+    """Return whether videos that were there could not be scored."""
     result = json.loads(job.tested.read_bytes())
     return bool(result.get("partial") or result.get("skipped"))
 
@@ -98,7 +97,7 @@ def title_of(table: Table, quick: bool) -> str:
     return f"{table.title} ({NOT_COMPARABLE})" if quick else table.title
 
 
-def letters(one: CellResult) -> str:
+def mark_letters(one: CellResult) -> str:
     return f" ({' '.join(mark[0] for mark in one.marks)})" if one.marks else ""
 
 
@@ -111,7 +110,7 @@ def as_markdown(table: Table, results: list[list[CellResult]], quick: bool) -> s
     def ours(one: CellResult) -> str:
         if one.value is None:
             return one.status
-        return f"{one.value:.2f}" + ("" if one.spread is None else f" ± {one.spread:.2f}") + letters(one)
+        return f"{one.value:.2f}" + ("" if one.spread is None else f" ± {one.spread:.2f}") + mark_letters(one)
 
     rows = [["Method", *(title for column in table.columns for title in (column.title, "paper"))]]
     rows += [[row[0].row, *(text for one in row for text in (ours(one), f"{one.paper:g}"))] for row in results]

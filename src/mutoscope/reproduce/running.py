@@ -14,12 +14,14 @@ from mutoscope.errors import UserError
 from mutoscope.host import STOP_SIGNALS
 from mutoscope.metrics import load_i3d
 from mutoscope.reproduce.datasets import FINDERS, Copy, make_once
-from mutoscope.reproduce.pace import seconds_left, trial_of
+from mutoscope.reproduce.pace import seconds_left, trial_arguments
 from mutoscope.reproduce.pictures import draw_chart, draw_samples
 from mutoscope.reproduce.plan import Job, Plan
 from mutoscope.reproduce.report import jobs_by_seed, results_of, write_table
 from mutoscope.reproduce.tables import Table
 from mutoscope.text import console, counted
+
+SECONDS_BETWEEN_LOOKS = 2
 
 
 class Reproduction:
@@ -56,7 +58,7 @@ class Reproduction:
         yield from dict.fromkeys(lines)
 
     def run(self) -> dict[Job, str]:
-        """Return why each job that failed did."""
+        """Run the jobs, and return the cause of each failure."""
         datasets = "\n".join(self.datasets())
         if not self.jobs:
             raise UserError(
@@ -68,7 +70,7 @@ class Reproduction:
         if left := [job for job in self.jobs if job.commands]:
             if any(job.run.family == "svgan" for job in left):  # now, and not after days of training
                 load_i3d(self.plan.overrides.last("weights"))
-            trials = {job: trial_of(self.plan, job) for job in left if "fit" in job.commands}
+            trials = {job: trial_arguments(self.plan, job) for job in left if "fit" in job.commands}
             for folder, fill in self.plan.folders_to_make.items():
                 make_once(folder, fill)
             console.print(f"{counted(len(left), 'run')} to do, of {len(self.jobs)}. Timing a few steps of each kind.")
@@ -87,10 +89,8 @@ class Reproduction:
         # Under a lock, so that of several processes the one that knows most writes last.
         with FileLock(self.plan.out / ".lock"):
             for name, table in self.tables.items():
-                results, stem = (
-                    results_of(self.plan, table, failed),
-                    self.plan.out / (f"{name}-quick" if self.plan.quick else name),
-                )
+                results = results_of(self.plan, table, failed)
+                stem = self.plan.out / (f"{name}-quick" if self.plan.quick else name)
                 write_table(stem, table, results, self.plan.quick)
                 if pictures:
                     draw_chart(stem.with_suffix(".png"), table, results, self.plan.quick)
@@ -98,11 +98,8 @@ class Reproduction:
                     draw_samples(stem.with_name(f"{stem.name}-samples.png"), self.plan, table, results)
 
 
-SECONDS_BETWEEN_LOOKS = 2
-
-
 def run_command(arguments: list[str]) -> int:
-    """In a process of its own: a crash then costs one cell, and several devices can start their own."""
+    """Return a command's status. It runs in a new process, so a crash costs one cell, and DDP can start ranks."""
     with subprocess.Popen([sys.executable, "-m", "mutoscope", *arguments], stdout=subprocess.DEVNULL) as child:
         asked: list[int] = []
 
@@ -123,17 +120,16 @@ def run_command(arguments: list[str]) -> int:
 
 
 def work_through(jobs: Sequence[Job], on_finished: Callable[[], None]) -> dict[Job, str]:
-    """Return once every job is done or has failed, with why each of the latter did."""
+    """Run until every job is done or has failed, and return the cause of each failure."""
     failed: dict[Job, str] = {}
     said_waiting = False
     while left := [job for job in jobs if job.commands and job not in failed]:
+        place = f"{len(jobs) - len(left) + 1}/{len(jobs)}"
         for job in left:
             if job.needs in failed:
                 failed[job] = f"it needs {job.needs.name}"
                 break
-            if not (job.needs and job.needs.commands) and _try_job(
-                job, f"{len(jobs) - len(left) + 1}/{len(jobs)}", failed
-            ):
+            if not (job.needs and job.needs.commands) and _try_job(job, place, failed):
                 on_finished()
                 said_waiting = False
                 break
@@ -146,7 +142,7 @@ def work_through(jobs: Sequence[Job], on_finished: Callable[[], None]) -> dict[J
 
 
 def _try_job(job: Job, place: str, failed: dict[Job, str]) -> bool:
-    """False if another process has the job."""
+    """Run the job, or return False if another process has it."""
     job.folder.path.parent.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(job.folder.path.with_name(f".{job.name}.lock")).acquire(blocking=False)

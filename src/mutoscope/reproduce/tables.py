@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from mutoscope.errors import UserError
 from mutoscope.text import did_you_mean
 
-Dataset = Literal[
+type Dataset = Literal[
     "weizmann", "mug", "uva", "ucf101", "ucf101-actions", "hmdb51", "yupenn", "maryland", "chairs", "films"
 ]
 
@@ -138,7 +138,7 @@ REVERSE = Run("reverse", "geometry/chairs", BOTH, init_from=DISPARITY)
 EARLY = Run("early", "geometry/chairs", BOTH, {"model.task": "both"})
 
 # A way to fine-tune: its name, the encoder that it starts from, and its settings.
-Start = tuple[str, Run | None, dict[str, Any]]
+type Start = tuple[str, Run | None, dict[str, Any]]
 RANDOM: Start = ("random", None, {})
 IMAGENET: Start = ("imagenet", None, {"model.init_from": "resnet18"})
 WIDE_GAP: Start = ("progressive-gap4", PROGRESSIVE, {"data.gap": 4})
@@ -232,7 +232,7 @@ GEOMETRY_TABLES = {
 TABLES = SVGAN_TABLES | GEOMETRY_TABLES
 
 
-def table_called(name: str) -> Table:
+def get_table(name: str) -> Table:
     if name not in TABLES:
         raise UserError(f"{name} is not a table. {did_you_mean(name, TABLES, ', '.join(TABLES))}")
     return TABLES[name]
