@@ -18,12 +18,12 @@ if _unknown := _TURNED_OFF - set(get_args(Speedup)):
 
 
 def is_on(speedup: Speedup) -> bool:
-    """These hold for every network and loader in a process, so they are turned off by a variable."""
+    """Return whether `MUTOSCOPE_TURN_OFF` leaves it on. That holds for every network and loader in a process."""
     return speedup not in _TURNED_OFF
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    """The device that `name` means: `cpu`, `cuda`, `cuda:1`, `mps`, or `auto` for an accelerator if there is one."""
+    """Return the device for `cpu`, `cuda`, `cuda:1` or `mps`; for `auto`, an accelerator if there is one."""
     if name == "auto":
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
@@ -34,7 +34,7 @@ def pick_device(name: str = "auto") -> torch.device:
 
 @contextmanager
 def true_float32(device: torch.device) -> Iterator[None]:
-    """No autocast and no TF32, which cuDNN uses by default: either would make a score depend on the hardware."""
+    """Turn off autocast and TF32, cuDNN's default: either would make a score depend on the hardware."""
     backends: Any = torch.backends
     switches = [backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.conv, backends.mkldnn.matmul]
     before = [switch.fp32_precision for switch in switches]

@@ -6,7 +6,7 @@ class UserError(Exception):
 
 
 def first_cause(error: BaseException) -> BaseException:
-    """What `error` was first raised from, or the `UserError` on the way there."""
+    """Return the first `UserError` in the chain of causes, or else the root cause."""
     return error if isinstance(error, UserError) or error.__cause__ is None else first_cause(error.__cause__)
 
 

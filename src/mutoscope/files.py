@@ -12,19 +12,19 @@ from mutoscope.errors import UserError
 
 
 def expand_home(path: str | Path) -> Path:
-    """`~` is the home folder, but `~draft.mp4` and what was found in a folder called `~` are themselves."""
+    """Expand `~`, except in a name such as `~draft.mp4` or a path that exists as written."""
     as_named = str(path)[:1] != "~" or (str(path) != "~" and os.path.lexists(path))
     return Path(path if as_named else os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for "~draft.mp4")
 
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """Give a path to write to, which becomes `target` if the block ends well and is removed if it doesn't."""
+    """Yield a path to write to, which becomes `target` if the block ends well and is removed if it doesn't."""
     target.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because a rename is atomic only within one filesystem.
     partial = target.with_name(f".{target.stem}.{secrets.token_hex(4)}.partial{target.suffix}")
     try:
-        with naming(target):
+        with errors_naming(target):
             yield partial
         partial.replace(target)
     finally:
@@ -32,8 +32,8 @@ def replacing(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def naming(target: Path) -> Iterator[None]:
-    """A write that fails, unlike an `open`, doesn't say which file it was."""
+def errors_naming(target: Path) -> Iterator[None]:
+    """Add the file's name to an `OSError` that lacks one, as a failed write does."""
     try:
         yield
     except OSError as error:
@@ -48,7 +48,7 @@ def sync(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def copy_whole(source: Path, target: Path) -> None:
+def copy_atomically(source: Path, target: Path) -> None:
     with replacing(target) as partial:
         with source.open("rb") as original, partial.open("wb") as copy:
             shutil.copyfileobj(original, copy)
@@ -68,7 +68,7 @@ def require_empty(folder: Path) -> None:
 
 
 def output_suffix(out: str | Path) -> str:
-    """The ending of the file that `out` names, in lower case; none if it names a folder."""
+    """Return the suffix of `out` in lower case, or "" if it names a folder."""
     path = expand_home(out)
     return "" if path.is_dir() or str(out).endswith("/") else path.suffix.lower()
 

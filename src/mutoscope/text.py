@@ -1,4 +1,4 @@
-"""Text in and out. A name in a terminal or a spreadsheet is never a command or a formula."""
+"""Reading text files, wording messages, and escaping names for terminals and spreadsheets."""
 
 import csv
 import re
@@ -18,12 +18,12 @@ MOST_LINES, MOST_IN_A_LINE = 10, 3
 
 
 def printable(text: object) -> str:
-    """A file's name as text, which can neither steer a terminal nor pose as another line."""
+    """Return the text with control characters and line breaks escaped."""
     return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    """Text that a spreadsheet would run gets an apostrophe before it."""
+    """Write a CSV file, with an apostrophe before text that a spreadsheet would take for a formula."""
 
     def cell(value: object) -> object:
         if not isinstance(value, str):
@@ -56,7 +56,7 @@ def did_you_mean(typed: str, known: Iterable[str], otherwise: str) -> str:
 
 
 def read_text(path: Path) -> str:
-    """A user's own file, with or without the mark that Windows puts first."""
+    """Read a user's UTF-8 file, with or without a byte order mark."""
     try:
         return path.read_text("utf-8-sig")
     except FileNotFoundError as error:

@@ -13,7 +13,7 @@ from tiny import TINY, assert_same, stored_weights
 
 from mutoscope import SVGANModule, read_video
 from mutoscope.media import find_videos
-from mutoscope.training import scoring
+from mutoscope.modules import scoring
 
 FIT = ["fit", "-c", "svgan/quick", *TINY]
 UNSCORED = "--trainer.limit_val_batches=0"
@@ -183,7 +183,11 @@ def test_prepare_reports_what_it_found_and_skipped(cli):
         ("--data.batch_size 1", "batch_size of 2 or more"),
         ("--model.lambda_d -1", "lambda_d must be at least 0"),
         ("--model.lamda_d 1", "error: --model: Option 'lamda_d' is not accepted. Did you mean lambda_d?\n"),
-        ("--model.generator.width x", "error: --model.generator.width: Expected a int. Got value: x\n"),
+        ("--model.generator.width x", "error: --model.generator.width: Expected type: int. Got value: x\n"),
+        ("--data.stride [1,x]", "error: --data.stride: Expected type: int. Got value: x\n"),
+        ("--data.root [1]", "error: --data.root: Expected a path. Put it in quotes.\n"),
+        ("--data gone.Clips", "error: --data: No module named 'gone'\n"),
+        ("--trainer.callbacks Gone", "error: --trainer.callbacks: Expected a dot import path or the name of"),
         ("--trainer.max_steps many", "max_steps"),
         ("--trainer.accelerator abacus", "abacus"),
         ("--trainer.accumulate_grad_batches 2", "accumulate_grad_batches can't be used with SVGANModule"),

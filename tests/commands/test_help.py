@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -15,16 +16,27 @@ TAKING_CONFIGS = ("fit", "validate", "test", "prepare")
 
 
 @pytest.fixture
-def options_in(cli, capsys, monkeypatch):
-    """Each option and argument in a command's help, with what is said of it."""
+def page_of(cli, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "1000")
 
     def read(*arguments):
         try:
-            page = cli(*arguments).out
-        except SystemExit:
-            page = capsys.readouterr().out
-        lines = re.sub(r"\n {4,}", "  ", page).splitlines()  # a long option's meaning starts on the next line
+            return cli(*arguments).out
+        except SystemExit as stop:
+            if stop.code:
+                raise
+            return capsys.readouterr().out
+
+    return read
+
+
+@pytest.fixture
+def options_in(page_of):
+    """Each option and argument in a command's help, with what is said of it."""
+
+    def read(*arguments):
+        # A long option's meaning starts on the next line.
+        lines = re.sub(r"\n {4,}", "  ", page_of(*arguments)).splitlines()
         entries = (line.strip().partition("  ") for line in lines if re.match(r"  \S", line))
         return {option.split()[0].rstrip(","): meaning.strip() for option, _, meaning in entries}
 
@@ -42,6 +54,13 @@ def test_a_commands_help_is_short_and_explains_each_option(command, options_in):
     assert not unexplained(options)
 
 
+@pytest.mark.parametrize(
+    "arguments", ["fit -c svgan/small --help", "fit --model.help SVGANModule", "score -h", "fuse -h"]
+)
+def test_help_shows_one_spelling_of_each_option(arguments, page_of):
+    assert not re.findall(r"--[\w.]+(?:\+|:\w+)", page_of(*arguments.split()))
+
+
 def test_fits_help_has_the_common_options_and_all_of_our_own(options_in):
     own = {f"--{name}" for name in vars(ParsedExperiment("fit", ["-c", "svgan/quick"]).config)}
     common = {"-c", "--data.root", "--data.size", "--trainer.max_steps", "--trainer.default_root_dir"}
@@ -51,7 +70,7 @@ def test_fits_help_has_the_common_options_and_all_of_our_own(options_in):
 def test_every_option_in_the_help_exists(options_in):
     experiments = [ParsedExperiment("fit", ["-c", preset]) for preset in ("svgan/quick", "geometry/quick")]
     known = {f"--{name}" for experiment in experiments for name in flattened(experiment.settings())}
-    known |= experiments[0].parser._option_string_actions.keys()
+    known |= {option for action in experiments[0].parser.actions for option in action.option_strings}
     assert {name for command in TAKING_CONFIGS for name in options_in(command, "-h")} <= known
 
 
@@ -79,6 +98,13 @@ def test_another_class_and_the_trainer_have_help_too(options_in):
     assert "--model.distillation" in options
     assert not unexplained(options)
     assert options_in("fit", "--trainer.help")["--trainer.devices"].endswith("(default: 1)")
+
+
+def test_print_config_prints_yaml_that_gives_the_same_settings(page_of):
+    Path("printed.yaml").write_text(printed := page_of("fit", "-c", "svgan/g3an-weizmann", "--print_config"))
+    assert "\n  max_steps: 100000\n" in printed
+    before, after = (ParsedExperiment("fit", ["-c", name]).chosen() for name in ("svgan/g3an-weizmann", "printed.yaml"))
+    assert after == before
 
 
 def test_choices_are_shown_where_null_is_one_too(cli):

@@ -9,14 +9,26 @@ import yaml
 from small_features import use_small_features
 from tiny import TINY
 
+from mutoscope.training.experiment import ParsedExperiment
 from mutoscope.training.presets import presets
 
+RESOLVED = yaml.safe_load(Path(__file__).with_name("resolved_settings.yaml").read_text())
 DATASETS = {
     "weizmann": miniatures.weizmann,
     "mug": miniatures.mug,
     "uva": miniatures.uva_nemo,
     "ucf101": miniatures.ucf101,
 }
+
+
+@pytest.mark.parametrize("words", RESOLVED)
+def test_a_command_line_resolves_to_the_settings_that_it_was_released_with(words):
+    expected = {name: value for name, value in RESOLVED[words].items() if value is not None}
+    assert ParsedExperiment("fit", words.split()).chosen() == expected
+
+
+def test_every_preset_has_its_settings_recorded():
+    assert {f"-c {name}" for name in presets() if "/" in name and not name.endswith("/plus")} <= RESOLVED.keys()
 
 
 @pytest.fixture

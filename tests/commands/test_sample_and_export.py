@@ -12,6 +12,7 @@ from tiny import TINY
 from mutoscope import generate, load_generator, read_video
 from mutoscope.cli.main import main
 from mutoscope.inference.sampling import Sampling
+from mutoscope.storage.formats import FORMAT
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +101,7 @@ def test_mistakes_are_named(arguments, message, trained, refused):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "Upgrade mutoscope"), ({"network": {"class_path": "this.Generator"}}, "--trust_code")],
+    [({"format": FORMAT + 1}, "Upgrade mutoscope"), ({"network": {"class_path": "this.Generator"}}, "--trust_code")],
 )
 def test_an_export_from_the_future_or_with_foreign_code_is_refused(change, message, trained, cli, refused):
     cli("export", trained, "--out", "export")

@@ -8,8 +8,8 @@ from toy_run import FIT
 
 from mutoscope.errors import UserError
 from mutoscope.training import presets
+from mutoscope.training.experiment import Experiment, ParsedExperiment
 from mutoscope.training.presets import read_config
-from mutoscope.training.experiment import Experiment
 
 TYPED = "extends: geometry/quick  # größer\nmodel:\n  learning_rate: 1e-4\ndata:\n  root: ~/vidéos 🎞\n  size: 040\n"
 
@@ -46,6 +46,7 @@ def test_a_config_that_cannot_be_read_is_named(content, message):
         ("--trainer.maxsteps=3", "Did you mean --trainer.max_steps?"),
         ("--batch-size 3", "Did you mean --data.batch_size?"),
         ("-c mine.yaml", "In mine.yaml: Group 'trainer' does not accept option 'max_stps'. Did you mean trainer.max_s"),
+        ("--trainer.max_st=3", "Did you mean --trainer.max_steps?"),
         ("--trainer.precision 16-true", "--trainer.precision 16-true"),
         ("--trainer.strategy ddp_spawn", "--trainer.strategy must be auto or ddp"),
         ("--trainer.val_check_interval 0", "--trainer.val_check_interval must be at least 1"),
@@ -86,6 +87,13 @@ def test_plus_is_that_of_the_preset_before_it(monkeypatch, tmp_path):
     for before in ("", "-c c/base"):
         with pytest.raises(UserError, match=r"must be one of a/\*, b/\*"):
             presets.expand_configs([*before.split(), "-c", "plus"])
+
+
+def test_leading_zeros_make_a_decimal_number_and_stay_in_a_name():
+    arguments = ["-c", "geometry/quick", "--seed_everything=010", "--data.root=007", "--trainer.default_root_dir=001"]
+    config = ParsedExperiment("fit", arguments).config
+    assert (config.seed_everything, str(config.data.init_args.root)) == (10, "007")
+    assert str(config.trainer.default_root_dir) == "001"
 
 
 def test_the_version_flag(cli):

@@ -7,12 +7,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from faults import require_equal
 from tiny import quiet_trainer
-from toy_run import FIT, Numbers, Toy, rows, saved
+from toy_run import FIT, Numbers, Toy, require_equal, rows, saved
 
 from mutoscope.cli.main import main
-from mutoscope.modules.schedule import learning_rate_schedule
+from mutoscope.modules.optimizers import learning_rate_schedule
 from mutoscope.storage.run_folder import RunFolder
 from mutoscope.training import recorder
 
@@ -119,9 +118,11 @@ def test_a_run_with_no_intact_checkpoint_is_left_as_it_is(cli, refused):
 
 
 def test_a_kill_before_the_best_is_copied(whole, cli, monkeypatch):
-    copy = recorder.copy_whole
+    copy = recorder.copy_atomically
     with monkeypatch.context() as patch:
-        patch.setattr(recorder, "copy_whole", lambda *paths: die() if saved()["global_step"] == 4 else copy(*paths))
+        patch.setattr(
+            recorder, "copy_atomically", lambda *paths: die() if saved()["global_step"] == 4 else copy(*paths)
+        )
         with pytest.raises(Killed):
             cli(*ACCUMULATING)
     cli(*ACCUMULATING)

@@ -1,15 +1,15 @@
 """A module that trains in no time, for tests of what every module inherits."""
 
 import csv
+import os
 from pathlib import Path
 
 import torch
-from torch.utils.data import Dataset
+from lightning import Callback
 
-from mutoscope.data.base import StepDataModule
-from mutoscope.data.loaders import TrainingLoader
-from mutoscope.modules.base import StepModule
-from mutoscope.modules.schedule import learning_rate_schedule
+from mutoscope.data.base import StepDataModule, TrainingLoader
+from mutoscope.modules.base import TaskModule
+from mutoscope.modules.optimizers import learning_rate_schedule
 from mutoscope.nets.network import Network
 
 FIT = ["fit", "--model=toy_run.Toy", "--data=toy_run.Numbers", "--trainer.accelerator=cpu", "--save_every=2"]
@@ -23,20 +23,20 @@ class Line(Network):
         self.weight = torch.nn.Parameter(torch.zeros(4096))
 
 
-class Toy(StepModule):
+class Toy(TaskModule):
     """Its loss is the number of its batch, plus noise. Its score is best at step 4."""
 
-    monitor = "val/error"
+    kind, monitor = "toy", "val/error"
 
     def __init__(self):
         super().__init__()
         self.line = Line()
 
-    def product(self):
+    def exported(self):
         return self.line
 
     def training_step(self, number, batch_idx):
-        self.report({"loss/number": number})
+        self.log_means({"loss/number": number})
         return (self.line.weight - number - torch.rand(())).square().mean()
 
     def validation_step(self, batch, batch_idx):
@@ -48,20 +48,30 @@ class Toy(StepModule):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 
-class _Counting(Dataset):
-    def __getitem__(self, number):
-        return torch.tensor(float(number))
-
-
 class Numbers(StepDataModule):
+    report = None
+
     def __init__(self):
         super().__init__(None, 1, 0, None)
 
     def train_dataloader(self):
-        return TrainingLoader(_Counting(), self._current_step)
+        return TrainingLoader(lambda number: torch.tensor(float(number)), self._current_step)
 
     def val_dataloader(self):
         return torch.utils.data.DataLoader(range(2))
+
+
+class SignalGroup(Callback):
+    """At the fifth batch, signals the process group that this process leads, as a scheduler would."""
+
+    def __init__(self, number: int):
+        self.number = number
+
+    def on_train_batch_start(self, trainer, pl_module, batch, batch_idx):
+        if batch_idx == 4:
+            os.killpg(os.getpid(), self.number)
+
+    on_test_batch_start = on_train_batch_start
 
 
 def saved(name="last", run="run"):
@@ -71,3 +81,11 @@ def saved(name="last", run="run"):
 def rows(run="run"):
     with Path(run, "metrics.csv").open() as file:
         return [tuple(row.values()) for row in csv.DictReader(file)]
+
+
+def require_equal(first, second):
+    for name in ("last", "best"):
+        torch.testing.assert_close(saved(name, first)["state_dict"], saved(name, second)["state_dict"], rtol=0, atol=0)
+    for name in ("metrics.csv", "result.json"):
+        assert Path(first, name).read_text() == Path(second, name).read_text(), f"{name} differs"
+    assert not list(Path(first).rglob("*.partial.*"))

@@ -64,4 +64,4 @@ def _run(command: str, arguments: list[str]) -> None:
         together = stop.together
         raise
     finally:
-        end_processes(experiment.made_trainer, together)
+        end_processes(experiment.built_trainer, together)

@@ -36,7 +36,7 @@ OPTIONS: dict[str, list[tuple[str, tuple[str, ...], str]]] = {
     ],
     "Data": [
         ("--data.root DIR", ALL, "Where the videos or the dataset lie."),
-        ("--data.size N", ("fit", "prepare"), "The side of a frame, in pixels."),
+        ("--data.size N", ("fit", "prepare"), "A frame's width and height, in pixels."),
         ("--data.batch_size N", SCORING, "The batch, on each device."),
     ],
     "The run": [
@@ -71,7 +71,7 @@ MORE = (
 
 
 def without_help(arguments: list[str]) -> list[str]:
-    """`--model.help CLASS` stays, for the parser to answer."""
+    """Return the arguments without help flags. `--model.help CLASS` stays, for the parser to answer."""
     return [
         word
         for word, following in pairwise([*arguments, "-"])
@@ -114,7 +114,7 @@ def _config_help(command: str, arguments: list[str]) -> list[str]:
 def _class_help(key: str, named: type, values: dict[str, Any]) -> str:
     page = Parser(usage=SUPPRESS, add_help=False)
     added = page.add_class_arguments(named, key, fail_untyped=False)
-    for action in page._actions:
+    for action in page.actions:
         action.default = values.get(action.dest, action.default)
         # A network's size and frames are the data's, and so are not among the settings.
         if action.dest not in added or (key.startswith("model.") and action.dest not in values):

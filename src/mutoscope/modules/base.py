@@ -1,4 +1,4 @@
-"""The task interface: what every module says for itself, and what they all share."""
+"""The task interface: the hooks that a module overrides, and the training logic that all share."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -79,11 +79,11 @@ class TaskModule(LightningModule):
         return []
 
     def result(self, split: str, logged: dict[str, float]) -> dict[str, Any]:
-        """Return what the validation or test that has just ended comes to."""
+        """Return the result of the validation or test that has just ended."""
         return {name.partition("/")[2]: value for name, value in logged.items()}
 
     def write_predictions(self, folder: Path) -> None:
-        """Leave whatever else a test has found in the run's folder."""
+        """Write a test's predictions, if it has any, into the run's folder."""
 
     def compilable(self) -> list[tuple[nn.Module, str]]:
         """Return the methods that hold a training step's arithmetic, each with its owner."""
@@ -140,7 +140,7 @@ class TaskModule(LightningModule):
         self.connect(self.trainer.datamodule, stage == "fit")  # type: ignore[attr-defined]
 
     def teardown(self, stage: str) -> None:
-        """Leave plain networks behind, which can be copied, pickled and trained again."""
+        """Undo compilation, so that the networks can be copied, pickled and trained again."""
         self._stage = None
         for owner, method in self.compilable():
             vars(owner).pop(method, None)
@@ -157,8 +157,10 @@ class TaskModule(LightningModule):
     def on_train_start(self) -> None:
         for optimizer in self.trainer.optimizers:
             match_layouts(optimizer)
-        is_long = self.trainer.max_steps - self.global_step >= STEPS_THAT_REPAY_COMPILING
-        if is_long and self.device.type == "cuda" if self.hparams.get("compile") is None else self.hparams["compile"]:
+        if (compiles := self.hparams.get("compile")) is None:
+            is_long = self.trainer.max_steps - self.global_step >= STEPS_THAT_REPAY_COMPILING
+            compiles = is_long and self.device.type == "cuda"
+        if compiles:
             # A module that optimizes by hand records its whole step itself.
             mode = "reduce-overhead" if self.automatic_optimization and self.uses_cuda_graph else None
             for owner, method in self.compilable():
@@ -215,7 +217,7 @@ class TaskModule(LightningModule):
                 group["fused"] = self.fused
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
-        """Take back what `on_save_checkpoint` added, from a checkpoint in the current format."""
+        """Restore what `on_save_checkpoint` added, from a checkpoint in the current format."""
         self.seed, self._unlogged = checkpoint[SECTION]["seed"], checkpoint.get("unlogged", {})
 
     def load_for_scoring(self, checkpoint: dict[str, Any]) -> None:
@@ -257,8 +259,9 @@ class EncoderModule(TaskModule):
 
 
 def steps_between_scores(trainer: Any) -> int | None:
-    """Return None if the clock or the epoch decides."""
-    return trainer.val_check_interval if isinstance(trainer.val_check_interval, int) else None
+    """Return the steps between validations, or None if time or the epoch decides."""
+    every = getattr(trainer, "val_check_interval", None)  # a Trainer that validates by time has none
+    return every if isinstance(every, int) else None
 
 
 def gather(values: list[Any]) -> list[Any]:
@@ -269,7 +272,7 @@ def gather(values: list[Any]) -> list[Any]:
 
 
 def _mean_in_rank_order(state: None, bucket: torch.distributed.GradBucket) -> torch.futures.Future[torch.Tensor]:
-    """A hook for DDP. Its own sum's order changes after a process's first step, so a resumed run would round anew."""
+    """Average gradients in a fixed order. DDP's changes after the first step, so a resumed run would differ."""
     shares = [torch.empty_like(bucket.buffer()) for _ in range(torch.distributed.get_world_size())]
     torch.distributed.all_gather(shares, bucket.buffer())
     mean: torch.futures.Future[torch.Tensor] = torch.futures.Future()

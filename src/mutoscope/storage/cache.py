@@ -32,7 +32,7 @@ class CacheFolder(NamedTuple):
 
 
 def lock_of(folder: Path) -> BaseFileLock:
-    """Whoever writes in a folder, or clears it, holds this."""
+    """Return the lock that a process holds while it fills or clears the folder."""
     return FileLock(folder / LOCK)
 
 
@@ -53,7 +53,7 @@ def cache_folders() -> list[CacheFolder]:
 
 
 def clear_folder(folder: Path) -> bool:
-    """Delete our files, and the folder if that empties it. False, with nothing deleted, if it is being filled."""
+    """Delete our files, and the folder if that empties it. If it is being filled, do nothing and return False."""
     try:
         lock = lock_of(folder).acquire(blocking=False)
     except Timeout:
@@ -70,7 +70,7 @@ def clear_folder(folder: Path) -> bool:
 
 
 def _our_files(folder: Path) -> Iterator[tuple[re.Match[str], int]]:
-    """Names and sizes. Another process may take any of them away meanwhile."""
+    """Yield the names and sizes of our files, which another process may be deleting."""
     with suppress(FileNotFoundError), os.scandir(folder) as files:
         for file in files:
             if (name := OUR_FILE.fullmatch(file.name)) and file.is_file(follow_symlinks=False):
@@ -79,5 +79,5 @@ def _our_files(folder: Path) -> Iterator[tuple[re.Match[str], int]]:
 
 
 def cache_root() -> Path:
-    """The folder of everything that can be computed again. `MUTOSCOPE_CACHE` moves it."""
+    """Return the folder of everything that can be computed again. `MUTOSCOPE_CACHE` moves it."""
     return expand_home(os.environ.get("MUTOSCOPE_CACHE") or user_cache_path("mutoscope")).absolute()

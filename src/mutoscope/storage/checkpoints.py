@@ -20,7 +20,7 @@ class DamagedCheckpoint(UserError):
 
 
 def read_checkpoint(path: Path, verify: bool = False) -> dict[str, Any]:
-    """Return it in the current format. Nothing in it is run. Tensors are read only to `verify` them."""
+    """Return a checkpoint in the current format, running no code. Tensors are mapped, and read only to `verify`."""
     if not _is_intact(path, verify):
         raise DamagedCheckpoint(f"{path} is damaged, or is not a checkpoint. Restore it, or use another checkpoint.")
     try:
@@ -34,7 +34,7 @@ def read_checkpoint(path: Path, verify: bool = False) -> dict[str, Any]:
 
 
 def write_checkpoint(checkpoint: dict[str, Any], path: Path, previous: Path | None = None) -> None:
-    """Once the whole new file is on the disk, the old one becomes `previous`."""
+    """Write atomically. Once the new file is on the disk, the old one becomes `previous`."""
     with replacing(path) as partial:
         with partial.open("wb") as file:
             try:

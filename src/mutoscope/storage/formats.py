@@ -30,10 +30,8 @@ def migrate(stored: Any, source: object) -> dict[str, Any]:
 
 def _gan_from_format_1(stored: dict[str, Any], section: dict[str, Any]) -> None:
     def renamed(weights: dict[str, Any]) -> dict[str, Any]:
-        names = (re.sub(r"^critics\.(\w+)\.discriminator\.", r"critics.\1.network.", name) for name in weights)
-        return dict(
-            zip((re.sub(r"^critics\.", "discriminators.", name) for name in names), weights.values(), strict=True)
-        )
+        inner = {re.sub(r"^(critics\.\w+)\.discriminator\.", r"\1.network.", name): w for name, w in weights.items()}
+        return {re.sub(r"^critics\.", "discriminators.", name): weight for name, weight in inner.items()}
 
     section |= {"kind": "gan", "clip_spec": section.pop("clip_format")}
     if "state_dict" in stored:
@@ -56,15 +54,15 @@ def _classifier_from_format_1(stored: dict[str, Any], section: dict[str, Any]) -
     unrecorded = {"unrecorded": "train"}
     seen = unrecorded
     if name is not None:
-        split = stored.pop(name)
+        record = stored.pop(name)
         videos = [
-            [video, side, hash_of((split["place"], video)), FINGERPRINT + fingerprint]
-            if (fingerprint := split["fingerprints"].get(video))
-            else [video, side, hash_of((None, video))]
-            for video, side in split["sides"].items()
+            [video, split, hash_of((record["place"], video)), FINGERPRINT + fingerprint]
+            if (fingerprint := record["fingerprints"].get(video))
+            else [video, split, hash_of((None, video))]
+            for video, split in record["sides"].items()
         ]
-        stored["split_record"] = {"settings": None, "videos": videos, "groups": split["groups"]}
-        seen = {key: side for _, side, *keys in videos for key in keys if side != "test"}
+        stored["split_record"] = {"settings": None, "videos": videos, "groups": record["groups"]}
+        seen = {key: split for _, split, *keys in videos for key in keys if split != "test"}
     earlier = unrecorded if stored.pop("has_seen_labels", False) else {}
     fine_tuned = spec["augmentable"] and not stored.get("hyper_parameters", {}).get("freeze")
     section |= {"kind": "classifier", "clip_spec": spec, "seen": seen | earlier}

@@ -14,7 +14,7 @@ class WeightsUnavailable(UserError):
 
 
 def download(repository: str, filename: str, description: str, remedy: str) -> Path:
-    """The file, from the hub's cache if it is there."""
+    """Return the file's path, downloading it unless the hub's cache has it."""
     if isinstance(cached := hub.try_to_load_from_cache(repository, filename), str):
         return Path(cached)
     try:

@@ -20,14 +20,14 @@ type Stored = dict[str, Any]
 """Its `kind`, the `network`'s recipe, its `weights`, its `steps`, and whatever its module's `stored` adds."""
 
 
-def _whole(path: str | Path) -> Path:
+def _stored_path(path: str | Path) -> Path:
     """A run's config, or either file of an export, stands for its folder."""
     path = expand_home(path)
     return path.parent if path.name in (WEIGHTS, DESCRIPTION) or path == RunFolder(path.parent).config else path
 
 
 def is_trained(path: str | Path) -> bool:
-    path = _whole(path)
+    path = _stored_path(path)
     return path.suffix == ".ckpt" or (path / DESCRIPTION).is_file() or RunFolder(path).exists()
 
 
@@ -37,7 +37,7 @@ def is_export_file(path: Path) -> bool:
 
 def read_stored(path: str | Path) -> Stored:
     """Return the network in an export, a checkpoint, or a run's best checkpoint."""
-    path = _whole(path)
+    path = _stored_path(path)
     if (path / DESCRIPTION).is_file():
         return _read_export(path)
     if RunFolder(path).exists():

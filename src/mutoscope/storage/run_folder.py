@@ -25,7 +25,7 @@ RECORDS = {
 
 
 def _has_header(config: Path) -> bool:
-    """An editor on Windows may have put a byte order mark before it."""
+    """Return whether the file starts with `HEADER`, after any byte order mark."""
     return config.is_file() and config.read_bytes().removeprefix(BOM_UTF8).startswith(HEADER.strip().encode())
 
 
@@ -36,7 +36,7 @@ class RunFolder:
     @classmethod
     @contextmanager
     def numbered(cls) -> Iterator[Self]:
-        """The next folder under `runs/`. Creating it reserves the number, which is given back if it stays empty."""
+        """Create the next numbered folder under `runs/`, and remove it afterwards if it stays empty."""
         RUNS.mkdir(exist_ok=True)
         taken = [int(path.name) for path in RUNS.glob("*") if path.name.isdecimal()]
         for number in count(max(taken, default=0) + 1):
@@ -78,7 +78,7 @@ class RunFolder:
         return self.path / "result.json"
 
     def report_of(self, stage: str) -> Path:
-        """What `validate` or `test` last found."""
+        """Return the path of the result of `validate` or `test`."""
         return self.path / f"{stage}.json"
 
     def keeps(self, path: Path) -> bool:
@@ -89,8 +89,8 @@ class RunFolder:
         return _has_header(self.config)
 
     @classmethod
-    def came_with_one(cls, config: Path) -> bool:
-        """Whether a config file is a run's, and so perhaps a stranger's, who may have removed its first line."""
+    def is_run_config(cls, config: Path) -> bool:
+        """Return whether a config file is a run's, and so perhaps a stranger's, who may have removed its first line."""
         run = cls(config.parent)
         return _has_header(config) or (config.name == run.config.name and run.last.parent.exists())
 
@@ -98,7 +98,7 @@ class RunFolder:
         return self.exists() and (self.last.exists() or self.previous.exists())
 
     def is_tested(self) -> bool:
-        """Whether `test.json` is there, and not from before more training."""
+        """Return whether `test.json` is there, and not from before more training."""
         if not (tested := self.report_of("test")).exists():
             return False
         if not self.result.exists():

@@ -13,15 +13,15 @@ from mutoscope.training.experiment import Experiment
 from mutoscope.training.processes import StopRequest
 from mutoscope.training.tracking import send_result
 
-AMOUNTS = ("score_clips", "score_pairs")
-"""Settings of the data that a run may be scored with anew, and the result still be its own."""
+SCORED_COUNTS = ("score_clips", "score_pairs")
+"""Data settings that may differ from the run's without making it other data."""
 
-Stage = Literal["validate", "test"]
+type Stage = Literal["validate", "test"]
 type Result = dict[str, Any]
 
 
 def evaluate(experiment: Experiment, stage: Stage) -> Result | None:
-    """Score a run, and leave the result in its folder. Only the first process gets it back."""
+    """Score a run and save the result in its folder. Return it on rank 0, and None on the others."""
     run, stop = experiment.named_run, StopRequest()
     with stop.listening():
         # On other videos, a finished probe is a classifier like any other.
@@ -33,15 +33,15 @@ def evaluate(experiment: Experiment, stage: Stage) -> Result | None:
 
 
 def _test_and_save(experiment: Experiment, stop: StopRequest) -> Result | None:
-    """What the test has fitted becomes the run's checkpoint."""
+    """Test a module that fits during its test, and save what it fitted as the run's checkpoint."""
     with experiment.folder() as run:
         trainer = experiment.make_trainer([stop], enable_progress_bar=False, enable_checkpointing=False)
-        with experiment.holding(run, trainer):
+        with experiment.claim(run, trainer):
             result = _run(experiment, trainer, "test")
             with replacing(run.last) if trainer.is_global_zero else nullcontext(run.last) as path:
                 trainer.save_checkpoint(path, weights_only=True)
             if result is not None:
-                _keep(result := result | {"run": str(run.path)}, experiment, run, "test")
+                _save_result(result := result | {"run": str(run.path)}, experiment, run, "test")
             return result
 
 
@@ -60,14 +60,14 @@ def _score_checkpoint(experiment: Experiment, run: RunFolder, stage: Stage, stop
     result |= {"steps": checkpoint["global_step"], "notes": [*result.get("notes", []), *changes.values()]}
     limit = trainer.limit_test_batches if stage == "test" else trainer.limit_val_batches
     before, now = (settings["data"].get("init_args", {}) for settings in (run.settings(), experiment.settings()))
-    if changes.keys() - {f"data.{name}" for name in (*AMOUNTS, "batch_size")}:
+    if changes.keys() - {f"data.{name}" for name in (*SCORED_COUNTS, "batch_size")}:
         result["notes"].append(f"This is not the run's own data, so {stage}.json was not written.")
     elif isinstance(limit, int) or limit < 1:  # as with fast_dev_run too
         result["notes"].append(f"The Trainer's limit on batches cut this short, so {stage}.json was not written.")
-    elif run.report_of(stage).exists() and any(now[name] < before[name] for name in AMOUNTS if name in before):
+    elif run.report_of(stage).exists() and any(now[name] < before[name] for name in SCORED_COUNTS if name in before):
         result["notes"].append(f"This scores less than the run's settings do, so {stage}.json was not replaced.")
     else:
-        _keep(result, experiment, run, stage)
+        _save_result(result, experiment, run, stage)
     return result
 
 
@@ -83,7 +83,7 @@ def _run(experiment: Experiment, trainer: Trainer, stage: Stage) -> Result | Non
     return result | {"data": module.data.report and module.data.report.summary()}
 
 
-def _keep(result: Result, experiment: Experiment, run: RunFolder, stage: Stage) -> None:
+def _save_result(result: Result, experiment: Experiment, run: RunFolder, stage: Stage) -> None:
     if stage == "test":
         experiment.model.write_predictions(run.path)
     write_json(run.report_of(stage), result)

@@ -1,4 +1,4 @@
-"""A command line as a model, its data and a Trainer."""
+"""Turns a command line into a model, a datamodule and a Trainer."""
 
 import shlex
 from argparse import SUPPRESS
@@ -19,9 +19,9 @@ from mutoscope.modules.base import TaskModule
 from mutoscope.storage.networks import is_trained
 from mutoscope.storage.run_folder import RUNS, RunFolder
 from mutoscope.training.parser import Parser, names_other_classes, only_our_classes
-from mutoscope.training.presets import expand_configs, source_of
+from mutoscope.training.presets import expand_configs, file_at_fault
 from mutoscope.training.processes import is_first, require_runnable
-from mutoscope.training.resuming import Resumption, latest_intact
+from mutoscope.training.resuming import ResumePoint, latest_intact
 from mutoscope.training.settings import class_defaults, differences, flattened, require_values, resolve_paths
 
 NETWORKS = ("generator", "image_discriminator", "video_discriminator")
@@ -39,14 +39,14 @@ class _Parser(Parser, LightningArgumentParser):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, usage=SUPPRESS, **kwargs)  # above a class's help, it would only repeat the options
         if self.exit_on_error:  # and so not the parser of one class
-            self.elsewhere = ("data.root", "data.batch_size", "data.size", "extends")
+            self.extra_names = ("data.root", "data.batch_size", "data.size", "extends")
 
 
 class Experiment(LightningCLI):
     """Parses and instantiates, and runs nothing. The Trainer comes later, once its callbacks are known."""
 
     model: TaskModule
-    made_trainer: Trainer | None = None
+    built_trainer: Trainer | None = None
 
     def __init__(self, command: str, arguments: list[str]) -> None:
         self._typed, (self.arguments, self._files) = arguments, expand_configs(arguments)
@@ -83,7 +83,7 @@ class Experiment(LightningCLI):
             try:
                 self._parse(parser)
             except UserError as error:
-                file = source_of(str(error), self._files, self._typed)
+                file = file_at_fault(str(error), self._files, self._typed)
                 raise UserError(f"In {file}: {error}" if file else error) from error
 
     def _parse(self, parser: LightningArgumentParser) -> None:
@@ -114,8 +114,8 @@ class Experiment(LightningCLI):
         return None if folder is None else RunFolder(expand_home(folder))
 
     @cached_property
-    def resumed(self) -> Resumption | None:
-        """What the named run goes on from, if it has begun."""
+    def resumed(self) -> ResumePoint | None:
+        """The checkpoint that the named run resumes from, if it has one."""
         return latest_intact(self.named_run) if self.named_run else None
 
     def command_to_resume(self, run: RunFolder) -> str:
@@ -123,7 +123,7 @@ class Experiment(LightningCLI):
         return shlex.join(["mutoscope", "fit", "-c", str(run.config), *trust])
 
     def settings(self) -> dict[str, Any]:
-        """Every setting, in a form that means the same from any working folder and wherever the run is moved."""
+        """Return every setting, with absolute paths and without the run's own folder."""
         with self._imports():
             settings = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         del settings["json"], settings["trust_code"], settings["trainer"]["default_root_dir"]
@@ -131,7 +131,7 @@ class Experiment(LightningCLI):
         return settings
 
     def changes(self, run: RunFolder, within: str = "") -> dict[str, str]:
-        """The settings that differ from the run's, among those whose names start with `within`."""
+        """Return a description of each setting that differs from the run's and whose name starts with `within`."""
         settings = self.settings()
         defaults = dict(self.parser.get_defaults().items()) | class_defaults(settings)
         return {
@@ -148,12 +148,12 @@ class Experiment(LightningCLI):
             )
 
     def folder(self) -> AbstractContextManager[RunFolder]:
-        """The named run's, or a new one. Only the first rank takes a number: the recorder tells it to the others."""
+        """Return the named run's folder, or a new one. Only rank 0 takes a number, which the recorder broadcasts."""
         named = self.named_run or (None if is_first(self.config.trainer) else RunFolder(RUNS))
         return nullcontext(named) if named else RunFolder.numbered()
 
-    def holding(self, run: RunFolder, trainer: Trainer) -> AbstractContextManager[None]:
-        """The first rank claims the folder for all."""
+    def claim(self, run: RunFolder, trainer: Trainer) -> AbstractContextManager[None]:
+        """Lock the folder and write its config, on rank 0."""
         return run.claimed(self.settings(), lambda: self.require_same(run)) if trainer.is_global_zero else nullcontext()
 
     def make_trainer(self, callbacks: list[Callback], **overrides: Any) -> Trainer:
@@ -166,22 +166,25 @@ class Experiment(LightningCLI):
         try:
             own = options["callbacks"] or []
             options["callbacks"] = [*(own if isinstance(own, list) else [own]), *callbacks]
-            self.made_trainer = self.instantiate_trainer(**options)
-            require_runnable(self.made_trainer)
+            self.built_trainer = self.instantiate_trainer(**options)
+            require_runnable(self.built_trainer)
         except (ValueError, RuntimeError, ImportError) as error:
             raise UserError(f"A --trainer option is wrong. {error}") from error
-        return self.made_trainer
+        return self.built_trainer
 
     def _imports(self) -> AbstractContextManager[None]:
-        """Only the command line can give trust: a config that set `trust_code` would be trusting itself."""
+        """Restrict imports if a run's config is in use. `trust_code` counts only on the command line, not in a file."""
         untrusted = [] if "--trust_code" in self._typed else self._files
-        return only_our_classes(next(filter(RunFolder.came_with_one, untrusted), None))
+        return only_our_classes(next(filter(RunFolder.is_run_config, untrusted), None))
 
 
 class ParsedExperiment(Experiment):
     def instantiate_classes(self) -> None:
-        """Builds no network."""
+        """Build nothing."""
 
     def chosen(self) -> dict[str, Any]:
-        """The settings that aren't defaults, so that an option which a later release adds redoes no run."""
+        """Return the model's and data's settings that aren't None, and the other settings that aren't defaults.
+
+        `reproduce` names runs by a hash of these. A new model or data option renames them unless its default is None.
+        """
         return flattened(yaml.safe_load(self.parser.dump(self.config, skip_default=True)))

@@ -15,9 +15,9 @@ from mutoscope.storage.run_folder import RunFolder
 from mutoscope.text import console
 from mutoscope.training.experiment import Experiment
 from mutoscope.training.processes import Stopped
-from mutoscope.training.progress import Introduction, TrainingProgress
+from mutoscope.training.progress import StartMessage, TrainingProgress
 from mutoscope.training.recorder import RunRecorder
-from mutoscope.training.tracking import Tracking, wandb_run
+from mutoscope.training.tracking import WandbTracking, wandb_run
 from mutoscope.viz.sheets import FPS
 
 
@@ -38,7 +38,7 @@ class SamplePictures(Callback):
 
 
 def fit(experiment: Experiment) -> RunFolder | None:
-    """Train, or go on training. Only the first process writes to the folder, and only it gets the run back."""
+    """Train or resume. Only rank 0 writes to the folder and returns it; the others return None."""
     with experiment.folder() as run:
         return run if _fit_in(run, experiment).is_global_zero else None
 
@@ -47,25 +47,25 @@ def _fit_in(run: RunFolder, experiment: Experiment) -> Trainer:
     config, settings = experiment.config, experiment.settings()
     resumed, command = experiment.resumed, experiment.command_to_resume(run)
     recorder = RunRecorder(run, config.save_every, resumed.step if resumed else 0)
-    tracking = Tracking(run, config.save_every)
+    tracking = WandbTracking(run, config.save_every)
     module = experiment.model
-    callbacks = [Introduction(run, command), tracking, recorder, recorder.stop, *module.scorers(config.weights)]
+    callbacks = [StartMessage(run, command), tracking, recorder, recorder.stop, *module.scorers(config.weights)]
     callbacks.append(SamplePictures(run.samples, config.save_every))
     if config.trainer.enable_progress_bar is not False:
         callbacks.append(TrainingProgress())
-    opening = {"num_sanity_val_steps": -1} if module.scores_first else {}
-    trainer = experiment.make_trainer(callbacks, default_root_dir=run.path, **opening)
+    sanity = {"num_sanity_val_steps": -1} if module.scores_first else {}
+    trainer = experiment.make_trainer(callbacks, default_root_dir=run.path, **sanity)
     require_trainable(trainer, module)
     if resumed:
-        resumed.require_continued(trainer.max_steps, trainer.world_size)
+        resumed.require_compatible(trainer.max_steps, trainer.world_size)
     try:
         with (
             recorder.stop.listening(),
-            experiment.holding(run, trainer),
+            experiment.claim(run, trainer),
             wandb_run(run, settings) if config.wandb and trainer.is_global_zero else nullcontext() as tracking.tracked,
         ):
             if resumed and trainer.is_global_zero:
-                resumed.make_last(run)
+                resumed.restore_as_last(run)
             path = resumed.path if resumed else None
             trainer.fit(module, datamodule=experiment.datamodule, ckpt_path=path, weights_only=True)
     except Stopped as stop:

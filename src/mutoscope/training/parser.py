@@ -9,30 +9,42 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
-from jsonargparse import ArgumentParser, DefaultHelpFormatter, set_parsing_settings
+import yaml
+from jsonargparse import ArgumentParser, DefaultHelpFormatter, get_loader, set_loader, set_parsing_settings
 from jsonargparse._common import parsing_settings
 
 from mutoscope.errors import UserError
 
-_TYPES_TRIED = re.compile(r"Does not validate|Subtypes:|Errors:|Given value|Expected a (<class 'NoneType|path but)")
+_TYPES_TRIED = re.compile(
+    r'Expected type: .*\n *Subtype errors:|Parser key ".*?":|Problem with given class_path .*:|Known subclasses: .*'
+    r"|- Expected a path but .*\n *- (?:Expected type: .*\n *Subtype errors:)?|^ *- .*?: ",
+    re.MULTILINE,
+)
 _UNKNOWN = re.compile(
     r"unrecognized arguments: --([^\s=]+)|Option '(.*?)' is not accepted$|Group '(.*?)' does not accept option '(.*?)'$"
 )
+_load_yaml = get_loader("yaml")
 
 
-def _condensed(message: str) -> str:
-    """The key and the complaint, without jsonargparse's account of every type that it tried."""
+def _load_value(text: str) -> Any:
+    """jsonargparse refuses a number with leading zeros, such as a job array's 007. Text options keep their text."""
+    return int(text) if re.fullmatch(r"[-+]?[0-9]+", text) else _load_yaml(text)
+
+
+set_loader("yaml", _load_value, (yaml.YAMLError,))
+
+
+def _condense(message: str) -> str:
+    """Return the option and its error, without jsonargparse's list of every type that it tried."""
     keys = re.findall(r'Parser key "(.*?)":', message)
-    message = re.sub(r'Parser key ".*?":|Problem with given class_path .*:', "", message)
-    lines = (line.strip(" -") for line in message.splitlines())
-    complaint = " ".join(line for line in lines if line and not _TYPES_TRIED.match(line))
-    complaint = re.sub(r"Expected a .* Not of type Path.*", "Expected a path. Put it in quotes.", complaint)
-    complaint = re.sub(r"<class '(.*?)'>", r"\1", complaint).replace("typing.", "")
-    return f"--{'.'.join(keys)}: {complaint}" if keys else complaint
+    lines = (line.strip() for line in _TYPES_TRIED.sub("", message).splitlines())
+    cause = " ".join(dict.fromkeys(filter(None, lines)))
+    cause = re.sub(r"Not of type Path.*", "Expected a path. Put it in quotes.", cause)
+    return f"--{'.'.join(keys)}: {cause}" if keys else cause
 
 
 class _Formatter(DefaultHelpFormatter):
-    """An option's line, with its choices and any default that says something. Types would bury those."""
+    """Shows each option's choices and default, and leaves out its type."""
 
     def __init__(self, prog: str) -> None:
         super().__init__(prog, max_help_position=34)
@@ -42,7 +54,7 @@ class _Formatter(DefaultHelpFormatter):
             super().add_argument(action)
 
     def _format_action_invocation(self, action: Action) -> str:
-        """One spelling of each option: not `--stride+` too."""
+        """Show one spelling of each option, without `--stride+`."""
         return super()._format_action_invocation(action).partition(", --" + action.dest + "+")[0]
 
     def _get_default_metavar_for_optional(self, action: Action) -> str:
@@ -62,24 +74,28 @@ class _Formatter(DefaultHelpFormatter):
 class Parser(ArgumentParser):
     """Reports a bad argument in one message, without the page of usage."""
 
-    elsewhere: tuple[str, ...] = ()
+    extra_names: tuple[str, ...] = ()
     """Names to suggest that the parser doesn't hold itself."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        kwargs.setdefault("formatter_class", _Formatter)
-        super().__init__(*args, **kwargs)
+        super().__init__(*args, **{"formatter_class": _Formatter, "parser_mode": "yaml"} | kwargs)
+
+    @property
+    def actions(self) -> list[Action]:
+        return self._actions
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         message += self._suggestion(message)
         if not self.exit_on_error:  # jsonargparse is only trying one of several types
             super().error(message, ex)
-        raise UserError(f"{_condensed(message)}\n{self.prog} --help shows the options.")
+        raise UserError(f"{_condense(message)}\n{self.prog} --help shows the options.")
 
     def _suggestion(self, message: str) -> str:
         if not (unknown := _UNKNOWN.match(message)):
             return ""
         typed = ".".join(filter(None, unknown.groups()))
-        names = [*self.elsewhere, *(option[2:] for option in self._option_string_actions if option.startswith("--"))]
+        options = (option for action in self.actions for option in action.option_strings)
+        names = [*self.extra_names, *(option[2:] for option in options if re.fullmatch(r"--[\w.-]+", option))]
         # A section's name would make all of its options look alike, and may itself be what is wrong or missing.
         by_ending = {name.rpartition(".")[2]: name for name in reversed(names)}
         near = get_close_matches(typed.rpartition(".")[2], by_ending, 1, cutoff=0.7)

@@ -18,7 +18,7 @@ _PACKAGE = Path(__file__).parents[1]
 FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
 OVERLAYS = ("plus",)
 """Each family may have its own."""
-_CONFIG = re.compile(r"-c=?(.*)|--c(?:o|on|onf|onfi|onfig)?(?:=(.*))?")  # every spelling that argparse takes
+_CONFIG = re.compile(r"-c=?(.*)|--c(?:o|on|onf|onfi|onfig)?(?:=(.*))?")  # with abbreviations
 _CLASS = re.compile(r"(--(?:data|model)(?:(?:\.init_args)?\.(?:generator|\w+_discriminator))?)(?:\.class_path)?(=.*)?")
 
 
@@ -28,12 +28,12 @@ def presets() -> dict[str, Path]:
 
 
 def summary(preset: Path) -> str:
-    """A preset's first line."""
+    """Return a preset's first line."""
     return preset.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
 
 
 def expand_configs(arguments: list[str]) -> tuple[list[str], list[Path]]:
-    """Replace each `-c NAME` by its settings, and give the files that were read.
+    """Return the arguments with each `-c NAME` replaced by its settings, and the files that were read.
 
     A run's own config also names that run, wherever it now lies.
     """
@@ -43,7 +43,7 @@ def expand_configs(arguments: list[str]) -> tuple[list[str], list[Path]]:
         if (option := _CONFIG.fullmatch(word)) and (name := option[1] or option[2] or next(words, None)):
             path = _locate(name, Path(), read)
             for file, settings in _layers(path, read):
-                expanded.append(f"--config={json.dumps(_keeping_init_args(settings), default=str, ensure_ascii=False)}")
+                expanded.append(f"--config={json.dumps(_keep_init_args(settings), default=str, ensure_ascii=False)}")
                 read.append(file)
             if (run := RunFolder(path.parent)).config == path and run.exists():
                 expanded.append(f"--trainer.default_root_dir={run.path}")
@@ -54,23 +54,23 @@ def expand_configs(arguments: list[str]) -> tuple[list[str], list[Path]]:
     return expanded, read
 
 
-def _keeping_init_args(value: Any, option: str = "") -> Any:
+def _keep_init_args(value: Any, option: str = "") -> Any:
     """Have a config that names another class keep the earlier settings which it takes. jsonargparse would drop them."""
     if isinstance(value, str) and _CLASS.fullmatch(option):
         value = {"class_path": value}
     if not isinstance(value, dict):
         return value
     inner = {
-        key: _keeping_init_args(part, f"{option}.{key}" if option else f"--{key}")
+        key: _keep_init_args(part, f"{option}.{key}" if option else f"--{key}")
         for key, part in value.items()
         if key != "class_path"
     }
     return {"class_path": value["class_path"], "prior_init_args": "keep"} | inner if "class_path" in value else inner
 
 
-def source_of(complaint: str, files: list[Path], arguments: list[str]) -> Path | None:
-    """The user's file that holds the option which a parser's complaint is about, unless the command line does."""
-    named = re.search(r"[Oo]ption '(.*?)'", complaint) or re.match(r"--([\w.]+)", complaint)
+def file_at_fault(message: str, files: list[Path], arguments: list[str]) -> Path | None:
+    """Return the user's file that sets the option in a parser's error, unless the command line sets it too."""
+    named = re.search(r"[Oo]ption '(.*?)'", message) or re.match(r"--([\w.]+)", message)
     name = re.escape(named[1].rpartition(".")[2]) if named else None
     if name is None or any(re.match(rf"--(.*\.)?{name}\b", word) for word in arguments):
         return None
@@ -79,7 +79,7 @@ def source_of(complaint: str, files: list[Path], arguments: list[str]) -> Path |
 
 
 def _locate(name: str, beside: Path, earlier: list[Path]) -> Path:
-    """The file that a preset's name, an overlay's or a path means, after the `earlier` files."""
+    """Return the file for a preset, a path, a run, or an overlay on the `earlier` files."""
     known, path = presets(), beside / expand_home(name)
     if name in known:
         return known[name]
@@ -98,7 +98,7 @@ def _locate(name: str, beside: Path, earlier: list[Path]) -> Path:
 
 
 def _layers(path: Path, earlier: list[Path], above: tuple[Path, ...] = ()) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """A config's settings, after those of the config or configs that it `extends`."""
+    """Yield the settings of each config that `path` extends, and then its own."""
     if path.resolve() in above:
         raise UserError(f"{path} extends itself. Remove one of the `extends` lines.")
     settings = read_config(path)

@@ -33,7 +33,7 @@ CLUSTERS = (TorchElasticEnvironment, SLURMEnvironment, LSFEnvironment, MPIEnviro
 
 
 def is_first(options: Namespace) -> bool:
-    """Whether this process will be rank 0 of a Trainer with these options."""
+    """Return whether this process will be rank 0 of a Trainer with these options."""
     if options.num_nodes > 1 and LightningEnvironment().node_rank():
         return False
     alone = options.num_nodes == 1 and str(options.devices) == "1"  # whatever rank its environment names
@@ -61,7 +61,7 @@ def require_runnable(trainer: Trainer) -> None:
 
 
 def end_processes(trainer: Trainer | None, together: bool) -> None:
-    """Leave none of the ranks that this process started behind. Unless all end `together`, they may be stuck."""
+    """End the ranks that this process started. Wait for them only if all are ending `together`."""
     # Taken from Lightning's watcher, which would answer their status by killing this process before it reports.
     watched = getattr(trainer and trainer.strategy.launcher, "procs", [])
     children, watched[:] = watched[:], []
@@ -89,12 +89,12 @@ class Stopped(SystemExit):
     """Ends the process with the status that a shell gives to one that the signal killed."""
 
     def __init__(self, number: int, together: bool = False) -> None:
-        super().__init__(128 + number)
-        self.name, self.together = signal.Signals(number).name, together
+        self.status, self.name, self.together = 128 + number, signal.Signals(number).name, together
+        super().__init__(self.status)
 
 
 class StopRequest(Callback):
-    """A signal stops the process at once while there is nothing to lose, and is noted for later once there is."""
+    """Handles stop signals. They raise `Stopped` at once, or, while `deferring`, wait for `poll`."""
 
     def __init__(self) -> None:
         self.deferring = False
@@ -119,13 +119,12 @@ class StopRequest(Callback):
         is_main = threading.current_thread() is threading.main_thread()
         return {number: signal.signal(number, self._receive) for number in STOP_SIGNALS if is_main}
 
-    def agreed(self, trainer: Trainer) -> Stopped | None:
-        """The stop to raise, if any rank has had a signal. All ranks must ask together."""
+    def poll(self, trainer: Trainer) -> Stopped | None:
+        """Return the stop to raise if any rank has had a signal. All ranks must call this together."""
         number = self._received
         if trainer.world_size > 1:
-            number = int(
-                trainer.strategy.reduce(torch.tensor(number, device=trainer.strategy.root_device), None, "max")
-            )
+            own = torch.tensor(number, device=trainer.strategy.root_device)
+            number = int(trainer.strategy.reduce(own, reduce_op="max"))
         return Stopped(number, together=True) if number else None
 
     def _receive(self, number: int, _: Any) -> None:

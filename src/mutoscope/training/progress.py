@@ -1,4 +1,4 @@
-"""What a person sees while a model trains."""
+"""Progress output during training."""
 
 import time
 from datetime import timedelta
@@ -20,7 +20,7 @@ SECONDS_BETWEEN_LINES = 15
 
 
 def describe(metrics: dict[str, float]) -> str:
-    """One line for the losses, one for the accuracies, and so on."""
+    """Return one line for the losses, one for the accuracies, and so on."""
     groups: dict[str, list[str]] = {}
     for key, value in metrics.items():
         group, _, name = key.rpartition("/")
@@ -76,7 +76,7 @@ class TrainingProgress(ProgressBar):
         self.live.stop()
 
 
-class Introduction(Callback):
+class StartMessage(Callback):
     def __init__(self, run: RunFolder, command: str) -> None:
         self.run, self.command = run, command
 

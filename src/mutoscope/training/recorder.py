@@ -11,7 +11,7 @@ from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from mutoscope.errors import UserError
-from mutoscope.files import copy_whole, naming, replacing, sync, write_json
+from mutoscope.files import copy_atomically, errors_naming, replacing, sync, write_json
 from mutoscope.storage.checkpoints import write_checkpoint
 from mutoscope.storage.run_folder import RunFolder
 from mutoscope.training.processes import StopRequest
@@ -46,7 +46,7 @@ class RunRecorder(Checkpoint):
     def __init__(self, run: RunFolder, save_every: int, saved_step: int) -> None:
         self.run, self.save_every, self.saved_step = run, save_every, saved_step
         self.best: dict[str, float] = {}
-        self.opening_scores: dict[str, float] = {}
+        self.initial_scores: dict[str, float] = {}
         self.stop = StopRequest()
 
     def state_dict(self) -> dict[str, Any]:
@@ -73,11 +73,11 @@ class RunRecorder(Checkpoint):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero:
             self.metrics = MetricsFile(self.run.metrics, trainer.global_step)
-        self._log(trainer, self.opening_scores)
+        self._log(trainer, self.initial_scores)
         if self.best and not trainer.enable_validation:  # or an old step would stand for all that comes after it
             kept = self.run.best.with_stem(f"best-of-step-{self.best['step']}")
             if trainer.is_global_zero and self.run.best.exists():
-                copy_whole(self.run.best, kept)
+                copy_atomically(self.run.best, kept)
             self.best = {}
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: Any, *_: Any, **__: Any) -> None:
@@ -98,13 +98,13 @@ class RunRecorder(Checkpoint):
         self.may_stop_scoring = in_step and (trainer.sanity_checking or 0 < self.saved_step >= trainer.global_step - 1)
 
     def on_validation_batch_start(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        if self.may_stop_scoring and (stop := self.stop.agreed(trainer)):
+        if self.may_stop_scoring and (stop := self.stop.poll(trainer)):
             raise stop
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         scores = logged(trainer, validation=True)
         if trainer.sanity_checking:
-            self.opening_scores = scores
+            self.initial_scores = scores
             return
         self._log(trainer, scores)
         monitor = pl_module.monitor
@@ -128,7 +128,7 @@ class RunRecorder(Checkpoint):
             self.metrics.add(trainer.global_step, values)
 
     def _save_or_stop(self, trainer: Trainer, due: bool) -> None:
-        stop = self.stop.agreed(trainer)
+        stop = self.stop.poll(trainer)
         if due or stop:
             self._save(trainer)
         if stop:
@@ -146,7 +146,7 @@ class RunRecorder(Checkpoint):
         last, best = self.run.last, self.run.best
         is_best = self.saved_step and self.best.get("step", self.saved_step) == self.saved_step
         if is_best and not (best.exists() and _same_bytes(last, best)):
-            copy_whole(last, best)
+            copy_atomically(last, best)
 
 
 def _same_bytes(first: Path, second: Path) -> bool:
@@ -180,16 +180,16 @@ class MetricsFile:
         if row.keys() - self.columns:
             self._rewrite()
             return
-        with naming(self.path), self.path.open("a", newline="", encoding="utf-8") as file:
+        with errors_naming(self.path), self.path.open("a", newline="", encoding="utf-8") as file:
             csv.DictWriter(file, self.columns).writerow(row)
 
     def sync(self) -> None:
-        """Before a checkpoint, so that not even a power cut leaves one without its rows."""
+        """Flush to the disk before a checkpoint, so that a power cut leaves none without its rows."""
         if self.path.exists():
             sync(self.path)
 
     def latest(self) -> dict[str, float]:
-        """Each column's last value."""
+        """Return each column's last value."""
         return {name: float(value) for row in self.rows for name, value in row.items() if value and name != "step"}
 
     def _rewrite(self) -> None:

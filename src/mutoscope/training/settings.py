@@ -31,21 +31,21 @@ FREE_TO_CHANGE = {
 
 
 def flattened(settings: dict[str, Any], within: str = "") -> dict[str, Any]:
-    """By the names that they have on the command line."""
+    """Return nested settings as one dict, by their names on the command line."""
     flat: dict[str, Any] = {}
     for name, value in settings.items():
-        key = _joined(within, name)
+        key = _join(within, name)
         flat |= flattened(value, key) if isinstance(value, dict) else {key: value}
     return flat
 
 
 def differences(before: Any, now: Any, defaults: dict[str, Any], key: str = "") -> Iterator[tuple[str, Any, Any]]:
-    """Each setting that matters and has changed. One that `before` lacks had its default, by its `flattened` name."""
+    """Yield each changed setting outside `FREE_TO_CHANGE`. One that `before` lacks had its value in `defaults`."""
     if isinstance(before, dict) and isinstance(now, dict):
         if before.get("class_path") != now.get("class_path"):  # that itself is the difference
             defaults = {}
         for name, value in now.items():
-            inner = _joined(key, name)
+            inner = _join(key, name)
             lacking = {} if name == "init_args" else defaults.get(inner, value)
             yield from differences(before.get(name, lacking), value, defaults, inner)
     elif before != now and key not in FREE_TO_CHANGE:
@@ -53,13 +53,13 @@ def differences(before: Any, now: Any, defaults: dict[str, Any], key: str = "") 
 
 
 def classes_in(settings: dict[str, Any]) -> dict[str, type]:
-    """By the option that names each, such as `model` or `model.generator`."""
+    """Return the classes that the settings name, by option, such as `model` or `model.generator`."""
     paths = {key: path for key, path in flattened(settings).items() if key.endswith(".class_path")}
     return {key.removesuffix(".class_path"): resolve_name(path) for key, path in paths.items()}
 
 
 def class_defaults(settings: dict[str, Any]) -> dict[str, Any]:
-    """Those of every class that the settings name, as a config would hold them."""
+    """Return the defaults of every class that the settings name, as a config would hold them."""
     defaults = {
         f"{key}.{name}": parameter.default
         for key, named in classes_in(settings).items()
@@ -73,12 +73,12 @@ def _parameters(named: Any) -> Mapping[str, inspect.Parameter]:
     return inspect.signature(named.__init__).parameters
 
 
-def _joined(key: str, name: str) -> str:
+def _join(key: str, name: str) -> str:
     return key if name == "init_args" else f"{key}.{name}".lstrip(".")
 
 
 def resolve_paths(settings: dict[str, Any]) -> None:
-    """So that they mean the same from any working folder."""
+    """Make the paths absolute, in place."""
     for section in (settings, settings["model"].get("init_args", {}), settings["data"].get("init_args", {})):
         paths = [key for key, value in section.items() if _is_path(key, value)]
         section |= {key: str(expand_home(section[key]).resolve()) for key in paths}
@@ -92,7 +92,7 @@ def _is_path(key: str, value: Any) -> bool:
 
 
 def require_values(class_path: str, arguments: Namespace, within: str) -> None:
-    """jsonargparse lets an empty value through for an option of any type."""
+    """Refuse an empty value where None is not allowed. jsonargparse accepts it for any type."""
     parameters = _parameters(resolve_name(class_path))
     for name, value in vars(arguments).items():
         if isinstance(value, Namespace) and "init_args" in value:

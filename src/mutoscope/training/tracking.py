@@ -20,7 +20,7 @@ from mutoscope.training.settings import flattened
 
 @contextmanager
 def wandb_run(run: RunFolder, settings: dict[str, Any]) -> Iterator[Any]:
-    """The wandb run that belongs to the folder. wandb's own environment variables say where it goes."""
+    """Start or resume the folder's wandb run. wandb's own environment variables say where it goes."""
     if find_spec("wandb") is None:
         raise UserError("-c wandb needs wandb: pip install 'mutoscope[wandb]'")
     known = run.path / "wandb-id.txt"
@@ -43,15 +43,16 @@ def wandb_run(run: RunFolder, settings: dict[str, Any]) -> Iterator[Any]:
         tracked.define_metric("*", step_metric="step")
         yield tracked
         status = 0
-    except Stopped:
+    except Stopped as stop:
+        status = stop.status
         tracked.mark_preempting()  # so that a sweep's agent takes it up again
         raise
     finally:
         tracked.finish(status)
 
 
-class Tracking(Checkpoint):
-    """Sends what goes into `metrics.csv` and `samples/`. As a `Checkpoint`, it runs after those that draw."""
+class WandbTracking(Checkpoint):
+    """Logs metrics and `samples/` to wandb. As a `Checkpoint`, it runs after the callback that writes those."""
 
     def __init__(self, run: RunFolder, pictures_every: int) -> None:
         self.run, self.pictures_every = run, pictures_every
@@ -59,7 +60,7 @@ class Tracking(Checkpoint):
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: Any, *_: Any, **__: Any) -> None:
         if self.tracked is not None:
-            pictures = self._new(trainer) if pl_module.is_due(self.pictures_every) else {}
+            pictures = self._new_pictures(trainer) if pl_module.is_due(self.pictures_every) else {}
             self._send(trainer, (logged(trainer, validation=False) if pl_module.is_logged else {}) | pictures)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -70,7 +71,7 @@ class Tracking(Checkpoint):
         if metrics:
             self.tracked.log({"step": trainer.global_step, **metrics})
 
-    def _new(self, trainer: Trainer) -> dict[str, Any]:
+    def _new_pictures(self, trainer: Trainer) -> dict[str, Any]:
         stem, media = self.run.samples / f"step-{trainer.global_step:07}", dict[str, Any]()
         if (clips := stem.with_suffix(".gif")).exists():
             media["samples/generated"] = wandb.Video(str(clips), format="gif")
@@ -80,7 +81,7 @@ class Tracking(Checkpoint):
 
 
 def send_result(run: RunFolder, settings: dict[str, Any], stage: str, result: dict[str, Any]) -> None:
-    """The metrics of `validate` or `test`, and a classifier's confusion matrix."""
+    """Log the metrics of `validate` or `test`, and a classifier's confusion matrix."""
     with wandb_run(run, settings) as tracked:
         metrics: dict[str, Any] = {name: value for name, value in result.items() if isinstance(value, int | float)}
         if stage == "test" and (confusion := run.path / "confusion.png").exists():
