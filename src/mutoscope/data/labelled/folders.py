@@ -49,7 +49,7 @@ def index_class_folders(root: Path, level: int | None) -> VideoIndex:
 
 def _name_splits(labels: set[str]) -> bool:
     """Return whether two of these names differ only in a split's name, as videos_train and videos_val do."""
-    splits = defaultdict(set)
+    splits: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for label in labels:
         words = re.findall(r"[^\W\d_]+|\d+", label.lower())
         others = tuple(word for word in words if word not in SPLIT_OF_FOLDER)
