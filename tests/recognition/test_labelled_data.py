@@ -226,7 +226,7 @@ def test_hmdb51_with_its_odd_names(tmp_path):
     counts = HMDB51DataModule(tmp_path, split=2, size=16).report.counts
     assert (counts["videos"], counts["missing"]) == ({"train": 1, "test": 1}, [f"golf/{names[3]}"])
     with pytest.raises(UserError, match="official split lists"):
-        HMDB51DataModule(tmp_path, split=1).report.summary()
+        HMDB51DataModule(tmp_path, split=1).prepare_data()
 
 
 def test_yupenn_takes_classes_at_any_depth(tmp_path):

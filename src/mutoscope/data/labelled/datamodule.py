@@ -121,6 +121,10 @@ class LabelledDataModule(StepDataModule):
     def report(self) -> Report:
         return self._report_on(*SPLITS)
 
+    def prepare_data(self) -> None:
+        """Find the videos. `connect` or `report` fills the cache, since its clips depend on the module."""
+        _ = self._index
+
     def train_dataloader(self) -> TrainingLoader:
         videos, rank = self._videos("train"), self._rank_and_world_size()[0]
         number_of = {name: number for number, name in enumerate(self.classes)}
