@@ -78,7 +78,8 @@ class Parser(ArgumentParser):
     """Names to suggest that the parser doesn't hold itself."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **{"formatter_class": _Formatter, "parser_mode": "yaml"} | kwargs)
+        defaults: dict[str, Any] = {"formatter_class": _Formatter, "parser_mode": "yaml"}
+        super().__init__(*args, **defaults | kwargs)
 
     @property
     def actions(self) -> list[Action]:
