@@ -311,7 +311,8 @@ def prepare(side: str, kind: str, root: str) -> Timing:
         if side == "cli":
             command("prepare", "-c", *preset.split(), "--data.root", root)
         else:
-            make(root).prepare_data()
+            _ = make(root).report  # which fills the cache
+        assert {"frames", "samples", "films"} & {path.name for path in Path(os.environ["MUTOSCOPE_CACHE"]).iterdir()}
         shutil.rmtree(os.environ["MUTOSCOPE_CACHE"])
 
     return timed(work)
