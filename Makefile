@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Wheels only, so that nothing is ever compiled.
+# Wheels only, so that nothing is built from source.
 INSTALL := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install) --only-binary :all:
 
 .PHONY: help install demo test lint bench reproduce-table1
@@ -17,8 +17,9 @@ install: .venv/.installed ## Make .venv and install mutoscope into it
 	$(INSTALL) --editable .
 	@touch $@
 
+# With bytecode, as pip does it: where Python may not write any, each process that a test starts would compile torch.
 .venv/.installed-dev: pyproject.toml | .venv/pyvenv.cfg
-	$(INSTALL) --editable '.[dev]'
+	UV_COMPILE_BYTECODE=1 $(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/.installed
 
 demo: install ## Train a small SVGAN and write a GIF; DATA=folder uses your videos
