@@ -62,7 +62,7 @@ class Numbers(StepDataModule):
 
 
 class SignalGroup(Callback):
-    """At the fifth batch, signals the process group that this process leads, as a scheduler would."""
+    """Signals the process group that this process leads: at the fifth training batch, or before the probe's SVM."""
 
     def __init__(self, number: int):
         self.number = number
@@ -71,7 +71,8 @@ class SignalGroup(Callback):
         if batch_idx == 4:
             os.killpg(os.getpid(), self.number)
 
-    on_test_batch_start = on_train_batch_start
+    def on_test_epoch_end(self, trainer, pl_module):
+        os.killpg(os.getpid(), self.number)
 
 
 def saved(name="last", run="run"):
