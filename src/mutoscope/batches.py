@@ -3,13 +3,13 @@
 Pixels are uint8 while they travel, and float in [0, 1] at every public boundary.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
 
-from mutoscope.clips import ClipSpec, Report
+from mutoscope.clips import ClipSpec, Report, Video
 
 Task = Literal["flow", "disparity"]
 TASKS: tuple[Task, ...] = ("flow", "disparity")
@@ -32,6 +32,7 @@ class DataNeeds(NamedTuple):
         cross_validates: Whether it tests on every video, each with a classifier that never saw it.
         split_record: The split that it was trained with.
         seen: The videos that are not held out from it.
+        is_known: Says which videos it needs no clips of, since it has their features.
     """
 
     training: bool = False
@@ -42,6 +43,7 @@ class DataNeeds(NamedTuple):
     cross_validates: bool = False
     split_record: dict[str, Any] | None = None
     seen: Seen = frozendict()
+    is_known: Callable[[Video], bool] | None = None
 
 
 class DataInfo(NamedTuple):

@@ -1,21 +1,28 @@
 """The one place where a name, a run, a checkpoint or an export becomes a network: on the CPU, in eval mode."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import torch
 from safetensors.torch import load_file
+from torch import nn
 
 from mutoscope import nets
-from mutoscope.clips import ClipSpec
+from mutoscope.clips import ClipSpec, VideoIndex
 from mutoscope.errors import UserError
+from mutoscope.files import expand_home
 from mutoscope.metrics.i3d import load_i3d
 from mutoscope.nets.network import Network, class_of, load_weights, restore
 from mutoscope.storage.hub import download
-from mutoscope.storage.networks import Stored, read_stored
+from mutoscope.storage.networks import Stored, is_trained, read_stored
+from mutoscope.text import console
 
 DiscriminatorKind = Literal["video", "image"]
+type EncoderName = str | Path | nn.Module | Sequence[str | Path | nn.Module]
+HUB, BEST_FROM_THE_HUB = "hf:", "hf:microsoft/xclip-base-patch32"
 RESNET_REPOSITORY, RESNET_FILE = "timm/resnet18.a1_in1k", "model.safetensors"
 KINDS = {"gan": "a video GAN", "flow": "a flow network", "classifier": "a classifier", "encoder": "an encoder"}
 
@@ -62,35 +69,70 @@ def load_flownet(path: str | Path) -> nets.FlowNetS:
 
 
 def load_classifier(path: str | Path, trust_code: bool = False) -> nets.Classifier:
-    """Load a fine-tuned or probed classifier; from a run folder, its best."""
+    """Load a fine-tuned or probed classifier, which is called on videos; from a run folder, its best."""
     source = Source(path, trust_code)
     remedy = f"Give it classes with: mutoscope test -c scene/folder --data.root DIR --model.init_from {path}"
     return _classifier(source, source.read("classifier", remedy))
 
 
 def load_encoder(
-    name: str | Path, discriminator: DiscriminatorKind = "video", trust_code: bool = False
+    name: EncoderName, discriminator: DiscriminatorKind = "video", trust_code: bool = False
 ) -> nets.Encoder:
     """Load an encoder, whose `clip_spec` says which clips to give it.
 
     Args:
-        name: `i3d`, `resnet18`, or any run folder, checkpoint or export.
+        name: A run folder, checkpoint or export; `motion`, `i3d` or `resnet18`; `hf:ORG/NAME` or the folder of a timm
+            or transformers model; any `nn.Module`; or a list of these, to be joined.
         discriminator: Which of a GAN's two.
         trust_code: Import a stored class, if it is neither mutoscope's nor imported already.
     """
-    source = Source(name, trust_code, discriminator)
+    if isinstance(name, str) and name.startswith("[") and not Path(name).exists():
+        name = [part.strip(" '\"") for part in name.strip("[]").split(",")]
     with torch.random.fork_rng([]):
-        if isinstance(name, str) and name in NAMED_ENCODERS:
-            return NAMED_ENCODERS[name]().eval()
-        stored = read_stored(name)
-        return STORED_ENCODERS[stored["kind"]](source, stored).eval()
+        if isinstance(name, nn.Module):
+            return name if isinstance(name, nets.Encoder) else nets.ModuleEncoder(name)
+        if isinstance(name, str | Path):
+            return _encoder(Source(name, trust_code, discriminator)).eval()
+        if not (members := [load_encoder(member, discriminator, trust_code) for member in name]):
+            raise UserError("The list of encoders is empty. Name one or more.")
+        return members[0] if len(members) == 1 else nets.JoinedEncoder.of(members).eval()
+
+
+def default_encoders(index: VideoIndex) -> list[str]:
+    """Return the best encoders that we have measured for such videos, and say what they download."""
+    if any(video.span for video in index.videos):
+        console.print("Encoder: motion, which is quick enough for long recordings. --encoder chooses another.")
+        return ["motion"]
+    console.print(
+        f"Encoders: motion and {BEST_FROM_THE_HUB}, whose 786 MB come from huggingface.co at their first use. "
+        "--encoder motion needs no download."
+    )
+    return ["motion", BEST_FROM_THE_HUB]
+
+
+def names_a_path(name: str) -> bool:
+    return name not in NAMED_ENCODERS and not name.startswith(HUB)
+
+
+def _encoder(source: Source) -> nets.Encoder:
+    name = source.name
+    if isinstance(name, str) and name in NAMED_ENCODERS:
+        return NAMED_ENCODERS[name]()
+    if str(name).startswith(HUB) or (not is_trained(name) and (expand_home(name) / "config.json").is_file()):
+        return _hub_encoder(str(name).removeprefix(HUB))
+    if (
+        not expand_home(name).exists()
+        and re.fullmatch(r"[\w.-]+/[\w.-]+", str(name))
+        and not Path(name).parent.exists()
+    ):
+        raise UserError(
+            f"{name} is not a run folder, a checkpoint or an export. For the model hub's, write {HUB}{name}."
+        )
+    stored = read_stored(name)
+    return STORED_ENCODERS[stored["kind"]](source, stored)
 
 
 def _classifier(source: Source, stored: Stored) -> nets.Classifier:
-    encoder = stored["network"]["init_args"]["encoder"]
-    class_of(nets.Encoder, encoder, source.trust_code)
-    if discriminator := encoder["init_args"].get("discriminator"):
-        class_of(nets.Discriminator, discriminator, source.trust_code)
     classifier = source.restore(nets.Classifier, stored)
     classifier.encoder.clip_spec = ClipSpec(**stored["clip_spec"])
     classifier.seen, classifier.encoder.seen = stored["seen"], stored["encoder_seen"]
@@ -121,6 +163,21 @@ def _flow_encoder(source: Source, stored: Stored) -> nets.Encoder:
     return encoder
 
 
+def _hub_encoder(name: str) -> nets.Encoder:
+    if not (find_spec("transformers") and find_spec("timm")):
+        raise UserError(f"{HUB}{name} needs transformers and timm: pip install 'mutoscope[hub]'")
+    if expand_home(name).is_dir():
+        return nets.HubEncoder.from_pretrained(expand_home(name))
+    download(name, "config.json", f"the files of {name}", "Check its name and the connection, or name a folder.")
+    return nets.HubEncoder.from_pretrained(name)
+
+
+def _motion() -> nets.Encoder:
+    """Return the motion encoder with a small random codebook, which is always the same."""
+    torch.default_generator.manual_seed(0)
+    return nets.MotionEncoder()
+
+
 def _i3d() -> nets.Encoder:
     i3d = load_i3d().module
     assert isinstance(i3d, nets.i3d.I3D)
@@ -138,7 +195,7 @@ def _resnet18() -> nets.Encoder:
 
 
 # Every source of encoders is a row in one of these.
-NAMED_ENCODERS: dict[str, Callable[[], nets.Encoder]] = {"i3d": _i3d, "resnet18": _resnet18}
+NAMED_ENCODERS: dict[str, Callable[[], nets.Encoder]] = {"motion": _motion, "i3d": _i3d, "resnet18": _resnet18}
 STORED_ENCODERS: dict[str, Callable[[Source, Stored], nets.Encoder]] = {
     "encoder": _pretrained_encoder,
     "gan": _discriminator,

@@ -1,6 +1,7 @@
 """Reading text files, wording messages, and escaping names for terminals and spreadsheets."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
@@ -14,7 +15,7 @@ from mutoscope.files import replacing
 
 # Control characters, line breaks, the marks that reverse the direction of text, and bytes that were not UTF-8.
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-MOST_LINES, MOST_IN_A_LINE = 10, 3
+MOST_LINES, MOST_IN_A_LINE, LINES_SAMPLED = 10, 3, 200
 
 
 def printable(text: object) -> str:
@@ -63,6 +64,18 @@ def read_text(path: Path) -> str:
         raise UserError(f"{path} does not exist.") from error
     except UnicodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def read_rows(path: Path) -> dict[int, list[str]]:
+    """Return the rows of a user's table that hold anything, by line. Much of Europe saves with semicolons."""
+    text = read_text(path)
+    lines = text.splitlines()[:LINES_SAMPLED]
+    delimiter = max("\t;|,", key=lambda mark: sum(mark in line for line in lines))
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        return dict((reader.line_num, row) for row in reader if any(map(str.strip, row)))  # noqa: C402
+    except csv.Error as error:
+        raise UserError(f"{path} is not a CSV file: {error}.") from error
 
 
 def is_table(name: str) -> bool:

@@ -17,7 +17,7 @@ ACTION = ["-c", "action/quick", "--data.root=videos", *BRIEF]
 
 
 def signalled(name, *arguments):
-    """Run a command that `SignalGroup` interrupts, and return its standard error."""
+    """Run a command that gets the signal at its fifth batch, and return its standard error."""
     number = signal.Signals[name]
     callback = json.dumps({"class_path": "toy_run.SignalGroup", "init_args": {"number": number}})
     options = [f"--trainer.callbacks={callback}", "--trainer.accelerator=cpu", "--trainer.default_root_dir=run"]

@@ -62,7 +62,7 @@ class Numbers(StepDataModule):
 
 
 class SignalGroup(Callback):
-    """Signals the process group that this process leads: at the fifth training batch, or before the probe's SVM."""
+    """At the fifth batch, signals the process group that this process leads, as a scheduler would."""
 
     def __init__(self, number: int):
         self.number = number
@@ -71,8 +71,7 @@ class SignalGroup(Callback):
         if batch_idx == 4:
             os.killpg(os.getpid(), self.number)
 
-    def on_test_epoch_end(self, trainer, pl_module):
-        os.killpg(os.getpid(), self.number)
+    on_test_batch_start = on_train_batch_start
 
 
 def saved(name="last", run="run"):

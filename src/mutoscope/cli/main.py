@@ -2,6 +2,7 @@
 
 import errno
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -25,17 +26,21 @@ COMMANDS = {
     "sample": ("generation", "Write generated clips as a GIF, an MP4 or lossless files"),
     "score": ("generation", "FVD and IS of generated videos against real ones"),
     "flow": ("tools", "Optical flow or disparity for two images or a video"),
+    "probe": ("recognition", "Make and score a classifier from labelled videos, in one step"),
     "embed": ("recognition", "One vector a video, from any trained encoder or discriminator"),
-    "classify": ("recognition", "Name each video's class"),
+    "classify": ("recognition", "Name each video's class, or which class holds when"),
     "explain": ("recognition", "Draw what a classifier looks at over a video"),
     "fuse": ("recognition", "Average tested runs' scores"),
+    "compare": ("recognition", "Say whether tested runs differ beyond chance"),
+    "similar": ("recognition", "List the videos that are most like one"),
+    "duplicates": ("recognition", "Find altered copies among videos"),
     "reproduce": ("reproduce", "Train and score the cells of the papers' tables"),
-    "export": ("tools", "Save a run's network as safetensors and JSON"),
+    "export": ("tools", "Save a run's network as safetensors and JSON, or a classifier as ONNX"),
 }
 
 
 def usage() -> str:
-    lines = "\n".join(f"  {name:10}{summary}" for name, (_, summary) in COMMANDS.items())
+    lines = "\n".join(f"  {name:12}{summary}" for name, (_, summary) in COMMANDS.items())
     more = "mutoscope COMMAND --help shows a command's options, and mutoscope --version the release."
     return f"usage: mutoscope COMMAND [options]\n\n{lines}\n\n{more}"
 
@@ -59,6 +64,8 @@ def dispatch(command: str, arguments: list[str]) -> None:
         print("mutoscope", version("mutoscope"))
     elif command in COMMANDS:
         keep_freed_memory()
+        os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # or it lists every weight that an encoder doesn't use
+        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
         logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # a damaged stack gets our own message
         _run(command, arguments)
     else:

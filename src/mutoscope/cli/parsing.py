@@ -16,10 +16,15 @@ def run_function(function: Callable[..., None], arguments: list[str]) -> None:
     flags = [name for name, p in parameters.items() if p.default is False]
     optional = [name for name, p in parameters.items() if p.default is None and p.kind != p.KEYWORD_ONLY]
     many = [name for name, p in parameters.items() if p.kind == p.VAR_POSITIONAL]
+    repeated = [name for name, p in parameters.items() if p.annotation == list[str] | None]
     parser = Parser(prog=f"mutoscope {function.__name__}", description=docs.description)
-    parser.add_function_arguments(function, as_positional=True, as_group=False, skip={*flags, *optional, *many})
+    parser.add_function_arguments(
+        function, as_positional=True, as_group=False, skip={*flags, *optional, *many, *repeated}
+    )
     for name in optional:
         parser.add_argument(name, nargs="?", help=helps[name])
+    for name in repeated:
+        parser.add_argument(f"--{name}", action="append", help=helps[name])
     for name in many:
         parser.add_argument(name, nargs="+", help=helps[name])
     for name in flags:

@@ -23,7 +23,7 @@ def print_result(result: Result, kind: str, as_json: bool) -> None:
     table = Table(box=None, show_header=False, pad_edge=False)
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
-    rows = {"gan": _score_rows, "classifier": _accuracy_rows}.get(kind, _plain_rows)
+    rows = {"gan": _score_rows, "classifier": _accuracy_rows, "comparison": _comparison_rows}.get(kind, _plain_rows)
     for name, value in (*rows(result), *(("Note", note) for note in result["notes"])):
         table.add_row(name, "\n".join(map(printable, value.split("\n"))))
     Console(markup=False, emoji=False, highlight=False).print(table)
@@ -42,11 +42,19 @@ def _accuracy_rows(result: Result) -> Iterator[tuple[str, str]]:
             "balanced {balanced_accuracy:.1%}; largest class {largest_class_share:.1%}"
         ).format(**metrics, noun=noun)
 
-    yield "Accuracy", accuracy(result, "videos")
-    others = {"top5": ("Top 5", "videos"), "clip": ("Clips", "clips"), "clip_top5": ("Clips, top 5", "clips")}
+    noun = "segments" if "frame_accuracy" in result else "videos"
+    yield "Accuracy", accuracy(result, noun)
+    others = {"top5": ("Top 5", noun), "clip": ("Clips", "clips"), "clip_top5": ("Clips, top 5", "clips")}
     for key, (title, noun) in others.items():
         if key in result and (result["classes"] > 5 or "top5" not in key):
             yield title, accuracy(result[key], noun)
+    yield "Calibration", f"expected error {result['calibration_error']:.1%}"
+    if "frame_accuracy" in result:
+        yield "By frame", f"{result['frame_accuracy']:.1%} of {result['seconds']:,.0f} s, after smoothing"
+        yield (
+            "F1 by segment",
+            ", ".join(f"{f1:.1%} at overlap {overlap}" for overlap, f1 in result["segment_f1"].items()),
+        )
     for run in result.get("runs", []):
         yield "Alone", "{accuracy:.1%}, {run}".format_map(run)
     for key in ("gain", "lose") if "runs" in result else ():
@@ -55,6 +63,15 @@ def _accuracy_rows(result: Result) -> Iterator[tuple[str, str]]:
     for key, title in {"data": "Data", "encoder": "Encoder", "C": "SVM's C", "steps": "Step", "run": "Run"}.items():
         if key in result:
             yield title, f"{result[key]:.3g}" if key == "C" else str(result[key])
+
+
+def _comparison_rows(result: Result) -> Iterator[tuple[str, str]]:
+    for run in result["runs"]:
+        yield "Accuracy", "{accuracy:.1%}, {run}".format_map(run)
+    for pair in result["differences"]:
+        line = "{run} against {against}: {difference:+.1%} (95%: {interval[0]:+.1%} to {interval[1]:+.1%}), {verdict}"
+        yield "Difference", line.format_map(pair)
+    yield "Paired on", f"{counted(result['count'], 'video')} in {counted(result['groups'], 'group')}"
 
 
 def _score_rows(result: Result) -> Iterator[tuple[str, str]]:

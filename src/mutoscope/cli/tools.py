@@ -5,11 +5,12 @@ from json import dumps
 from rich.filesize import decimal
 
 from mutoscope.errors import UserError
-from mutoscope.files import expand_home
+from mutoscope.files import expand_home, output_suffix
 from mutoscope.storage.cache import CacheFolder, cache_folders, cache_root, clear_folder
 from mutoscope.training import presets as shipped
 lazy from mutoscope.devices import pick_device
 lazy from mutoscope.inference.flow import write_flows
+lazy from mutoscope.inference.onnx import export_onnx
 lazy from mutoscope.inference.outputs import guarding
 lazy from mutoscope.models import load_flownet
 lazy from mutoscope.storage.networks import read_stored, write_export
@@ -44,14 +45,21 @@ def flow(
         print(write_flows(network, one, other, "disparity" if disparity else "flow", out, scale))
 
 
-def export(run: str, *, out: str) -> None:
+def export(run: str, *, out: str, overwrite: bool = False, trust_code: bool = False) -> None:
     """Save a run's network as safetensors and JSON, which other commands take in place of the run.
 
     Args:
         run: A run folder or a checkpoint.
-        out: A new folder.
+        out: A new folder. For a classifier, also a .onnx file, which runs without mutoscope or torch.
+        overwrite: Let --out replace a .onnx file that this command didn't write.
+        trust_code: For ONNX, let a run import classes from outside mutoscope.
     """
-    print(write_export(read_stored(run), out))
+    if output_suffix(out) != ".onnx":
+        print(write_export(read_stored(run), out))
+        return
+    with guarding(out, "export", overwrite=overwrite):
+        export_onnx(run, expand_home(out), trust_code)
+    print(out)
 
 
 def presets() -> None:

@@ -74,12 +74,12 @@ class Cache:
                 return Entry(path, json.loads(file.read(end - length)), end + LENGTH.size)
         return None
 
-    def put(self, key: str, info: Info) -> None:
+    def put(self, key: str, info: Info, payload: Payload = ()) -> None:
         """Keep a small value, without the lock. A full or read-only disk only means working it out again."""
         with suppress(OSError):
             self.folder.mkdir(parents=True, exist_ok=True)
             mark_as_ours(self.folder)
-            self._write(key, [], info)
+            self._write(key, payload, info)
 
     def fetch[S: Source](
         self,

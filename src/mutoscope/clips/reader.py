@@ -6,8 +6,7 @@ from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import batched, islice
-from pathlib import Path
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +30,6 @@ from mutoscope.media import (
     frame_rate,
     iter_frames,
 )
-from mutoscope.text import track
 
 type Cut[Frame = np.ndarray] = tuple[Clip, Sequence[Frame] | np.ndarray]
 """A clip's place and its frames, which are uint8 `(H, W, 3)`."""
@@ -97,6 +95,18 @@ def cut_clips[Frame](frames: Iterable[Frame], clips: Iterable[Clip], length: int
         yield clip, [held[time] for time in times]
 
 
+@dataclass(frozen=True)
+class SlidingFrames:
+    """The frames that `sliding_clips` take, if the first clip starts `before` the video."""
+
+    spec: ClipSpec
+    before: int = 0
+
+    def __contains__(self, time: Any) -> bool:
+        offsets = range((time + self.before) % self.spec.hop, self.spec.span, self.spec.hop)
+        return any(offset % self.spec.stride == 0 for offset in offsets)
+
+
 def read_clips(
     video: Video,
     spec: ClipSpec,
@@ -106,33 +116,49 @@ def read_clips(
 ) -> Iterator[Cut[Any]]:
     """Yield these clips of a video, or else the ones that stand for all of it.
 
+    A video that is shorter than a clip is stretched to one, except for fine-tuning.
+
     Raises:
         UnreadableVideo: If it is damaged or too short, which may show only after some clips.
     """
-    length = 0
+    length, latest = 0, deque[Any](maxlen=spec.frames)
 
-    def frames(chosen: Sequence[Clip] | None) -> Iterator[Any]:
+    def frames(wanted: Container[int]) -> Iterator[Any]:
         nonlocal length
-        wanted = None if chosen is None else {time for clip in chosen for time in clip.times(spec.frames)}
         for length, frame in enumerate(read_frames(video, spec, decoding, wanted), 1):
-            yield prepare(frame, spec) if wanted is None or length - 1 in wanted else None
+            latest.append(prepare(frame, spec) if length - 1 in wanted else None)
+            yield latest[-1]
+
+    def frames_of(chosen: Sequence[Clip]) -> Iterator[Any]:
+        return frames({time for clip in chosen for time in clip.times(spec.frames)})
 
     if clips is not None:
-        yield from cut_clips(frames(clips), sorted(clips), spec.frames)
+        yield from cut_clips(frames_of(clips), sorted(clips), spec.frames)
         if length <= max(clip.times(spec.frames)[-1] for clip in clips):
             raise UnreadableVideo(video.path, "it became shorter while it was being read")
     elif spec.per_video is None:
-        yield from cut_clips(frames(None), sliding_clips(spec), spec.frames)
+        yield from cut_clips(frames(SlidingFrames(spec)), sliding_clips(spec), spec.frames)
+        # Clips of consecutive frames that hardly overlap would leave much of the end out.
+        if (
+            spec.stride == 1
+            and spec.frames / 2 < spec.hop <= spec.frames < length
+            and (length - spec.frames) % spec.hop > spec.hop / 4
+        ):
+            yield Clip(0, length - spec.frames, 1), list(latest)
     else:
         # A declared length is often wrong. Decoding shows that, and the video is then read again.
         length, assumed = round(expected_frames(video, spec)), None
         while assumed != length:
             assumed, even = length, even_clips(length, spec.per_video, spec)
-            cuts = list(cut_clips(stream := frames(even), even, spec.frames))
+            cuts = list(cut_clips(stream := frames_of(even), even, spec.frames))
             deque(stream, maxlen=0)
         yield from cuts
-    if length < spec.span:
+    if length < spec.span and spec.augmentable:
         raise UnreadableVideo(video.path, too_short(length, spec))
+    if length < spec.span:
+        times = np.linspace(0, length - 1, spec.frames).round().astype(int).tolist()
+        whole = list(frames(set(times)))
+        yield from [(Clip(0, 0, 1), [whole[time] for time in times])] * (spec.per_video or 1)
 
 
 def expected_frames(video: Video, spec: ClipSpec) -> float:
@@ -163,60 +189,8 @@ def stack_clips(cuts: Iterable[Cut], spec: ClipSpec, count: int) -> Tensor:
     return torch.from_numpy(batch).movedim(-1, 2)
 
 
-class VideoPart(NamedTuple):
-    """Some of one video's clips.
-
-    Attributes:
-        video: That video.
-        clips: `(B, T, 3, H, W)`.
-        last: Whether no more follow.
-        fault: Why the video can't be used, in which case its earlier parts don't count.
-        notes: What reading did to it.
-    """
-
-    video: Video
-    clips: Tensor
-    last: bool = True
-    fault: str | None = None
-    notes: tuple[str, ...] = ()
-
-
-@dataclass(eq=False)
-class VideoLoader:
-    """All the clips that stand for some videos, several of which are read at once.
-
-    Attributes:
-        cached: Gives a video's clips in place of decoding it.
-    """
-
-    videos: Sequence[Video]
-    spec: ClipSpec
-    decoder: Decoder = "pyav"
-    cached: Callable[[Video], Iterator[Cut]] | None = None
-
-    def __iter__(self) -> Iterator[VideoPart]:
-        if not self.videos:  # Lightning's ranks wait for each other at the first batch
-            yield VideoPart(Video(Path()), stack_clips([], self.spec, 0), last=False)
-        yield from interleaved(map(self._parts, track(self.videos, "Videos")))
-
-    def _parts(self, video: Video) -> Iterator[VideoPart]:
-        """Yield a video's parts. They depend on no other video, so its scores don't either."""
-        spec, timeline = self.spec, Timeline()
-        earlier: Sequence[Cut] = ()
-        at_once = min(max(MOST_PIXELS_AT_ONCE // (spec.frames * math.prod(spec.size)), 1), MOST_CLIPS_AT_ONCE)
-        try:
-            cuts = (
-                self.cached(video)
-                if self.cached
-                else read_clips(video, spec, None, Decoding(self.decoder, 1, timeline))
-            )
-            for some in batched(cuts, at_once, strict=False):
-                if earlier:
-                    yield VideoPart(video, stack_clips(earlier, spec, len(earlier)), last=False)
-                earlier = some
-            yield VideoPart(video, stack_clips(earlier, spec, len(earlier)), notes=tuple(timeline.notes))
-        except UnreadableVideo as error:
-            yield VideoPart(video, stack_clips([], spec, 0), fault=error.cause)
+def clips_at_once(spec: ClipSpec) -> int:
+    return min(max(MOST_PIXELS_AT_ONCE // (spec.frames * math.prod(spec.size)), 1), MOST_CLIPS_AT_ONCE)
 
 
 def interleaved[T](readers: Iterator[Iterator[T]]) -> Iterator[T]:

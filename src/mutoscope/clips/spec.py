@@ -39,6 +39,7 @@ class ClipSpec:
         reverse: Whether clips run backwards.
         per_video: How many clips stand for a video, spread evenly over it. With None, they cover all of it.
         augmentable: Whether frames keep a margin for random crops, and pass through JPEG, as in fine-tuning.
+        every: Frames between the clips that cover a whole video, in place of the usual `hop`.
     """
 
     size: tuple[int, int]
@@ -50,6 +51,7 @@ class ClipSpec:
     reverse: bool = False
     per_video: int | None = None
     augmentable: bool = False
+    every: int | None = None
 
     def __post_init__(self) -> None:
         vars(self).update(size=as_size(self.size), strides=as_strides(self.strides))  # JSON has only lists
@@ -75,7 +77,7 @@ class ClipSpec:
     @property
     def hop(self) -> int:
         """Frames between the clips that cover a whole video: every pair, and longer clips that overlap by half."""
-        return 1 if self.frames <= 2 else self.span // 2
+        return self.every or (1 if self.frames <= 2 else self.span // 2)
 
     def frame_size(self, height: int, width: int) -> tuple[int, int]:
         """Return the size that a frame is brought to: `size`, and any margin around it."""

@@ -47,15 +47,12 @@ class Frames(Protocol):
 def cache_videos(videos: Sequence[Video], spec: ClipSpec, decoder: Decoder = "pyav") -> list[Entry | Skipped]:
     """Return each video's entry, or why it has none.
 
-    An entry holds every frame, raw; or for an `augmentable` spec, only its `per_video` clips, as JPEGs.
+    An entry holds every frame, or only the spec's `per_video` clips, end to end: as JPEGs if it is `augmentable`.
     """
     (height, width), settings = spec.size, spec.crop + Reading(spec.fps, decoder).suffix
-    if spec.augmentable:
-        cache = Cache(
-            "samples", f"{width}x{height}-{spec.per_video}x{spec.frames}-stride{spec.stride}-{settings}", VERSION
-        )
-    else:
-        cache = Cache("frames", f"{width}x{height}-{settings}", VERSION)
+    if spec.per_video:
+        settings = f"{spec.per_video}x{spec.frames}-stride{spec.stride}-{settings}"
+    cache = Cache("samples" if spec.augmentable else "frames", f"{width}x{height}-{settings}", VERSION)
 
     def make(video: Video, info: Info, threads: int) -> Payload:
         timeline = Timeline()
@@ -63,9 +60,8 @@ def cache_videos(videos: Sequence[Video], spec: ClipSpec, decoder: Decoder = "py
         info |= {"rate": timeline.rate(), "notes": timeline.notes}
 
     def bytes_of(video: Video) -> float:
-        if spec.augmentable and spec.per_video:
-            return spec.per_video * spec.frames * height * width * JPEG_BYTES_A_PIXEL
-        return expected_frames(video, spec) * height * width * 3
+        frames = spec.per_video * spec.frames if spec.per_video else expected_frames(video, spec)
+        return frames * height * width * (JPEG_BYTES_A_PIXEL if spec.augmentable else 3)
 
     def key_of(video: Video) -> str:  # a file's suffix may decide how it is read
         return hash_of((content_id(video), video.path.suffix.lower() if video.path.is_file() else ""))
@@ -81,9 +77,12 @@ def reading_notes(entries: Mapping[Path, Entry]) -> list[str]:
 
 
 def _raw(video: Video, spec: ClipSpec, decoding: Decoding, info: Info) -> Payload:
-    for length, frame in enumerate(read_frames(video, spec, decoding), 1):
+    frames = (resize(frame, spec) for frame in read_frames(video, spec, decoding))
+    if spec.per_video:
+        frames = (frame for _, clip in read_clips(video, spec, None, decoding) for frame in clip)
+    for length, frame in enumerate(frames, 1):
         info |= {"length": length, "size": spec.size}
-        yield np.ascontiguousarray(resize(frame, spec)).data
+        yield np.ascontiguousarray(frame).data
 
 
 def _jpegs(video: Video, spec: ClipSpec, decoding: Decoding, info: Info) -> Payload:

@@ -2,20 +2,31 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import torch
 
 from mutoscope.clips.cache import Cache
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home
-from mutoscope.media import Skipped, UnreadableVideo, content_digest, file_states, find_videos, reading_from
+from mutoscope.media import (
+    Skipped,
+    UnreadableVideo,
+    content_digest,
+    file_states,
+    find_videos,
+    is_image,
+    read_header,
+    reading_from,
+)
 from mutoscope.seeds import hash_of
 from mutoscope.text import counted, listed, read_text, track
 
-type Named = str | Path | np.ndarray | Sequence[str | Path | np.ndarray]
+type Named = str | Path | np.ndarray | torch.Tensor | Sequence[str | Path | np.ndarray | torch.Tensor]
 
 QUICK_TO_HASH = 2**17  # bytes
 
@@ -47,12 +58,25 @@ class Video(NamedTuple):
     def source(self) -> Path | np.ndarray:
         return self.path if self.pixels is None else self.pixels
 
+    @property
+    def recording(self) -> str:
+        """The name of the whole that it is a segment of, or else its own."""
+        return self.name.rpartition(" at ")[0] or self.name if self.span else self.name
+
 
 def content_id(video: Video) -> str:
     """Return a hash of a video's bytes and span. Neither its name nor its place counts."""
     return video.id or hash_of(
         (_digest(video.path) if video.pixels is None else content_digest(video.pixels), video.span)
     )
+
+
+def timed_rate(video: Video) -> float | None:
+    """Return a video file's declared frame rate. Arrays, images and files that can't be read have none."""
+    is_file = video.pixels is None and video.path.is_file() and video.path.suffix.lower() not in (".npy", ".npz")
+    with suppress(UnreadableVideo):
+        return read_header(video.path).fps if is_file and not is_image(video.path) else None
+    return None
 
 
 def _digest(path: Path) -> str:
@@ -128,9 +152,13 @@ class VideoIndex:
     @classmethod
     def named(cls, names: Named) -> VideoIndex:
         """Index videos, arrays, folders of videos and .txt lists. One that isn't there stays, to be named later."""
-        names = [names] if isinstance(names, str | Path | np.ndarray) else names
+        if isinstance(names, np.ndarray | torch.Tensor):  # five axes are many videos
+            names = list(names) if names.ndim == 5 else [names]
+        names = [names] if isinstance(names, str | Path) else names
         videos: dict[int | Path, Video] = {}
         for number, name in enumerate(names):
+            if isinstance(name, torch.Tensor):
+                name = name.detach().cpu().numpy()
             if isinstance(name, np.ndarray):
                 videos[number] = Video(Path(f"array {number}"), name=f"array {number}", pixels=name)
                 continue

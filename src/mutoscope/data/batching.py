@@ -32,7 +32,7 @@ class ClipsByStep:
     held: FramesOnDevice | None = None
 
     def __call__(self, step: int) -> Tensor | LabelledBatch:
-        choose, stream = (random_crops, "samples") if self.spec.augmentable else (random_clips, "batch")
+        choose, stream = (random_crops, "samples") if self.spec.per_video else (random_clips, "batch")
         clips = choose(self.videos.lengths, self.batch_size, self.spec, derive_seed(self.seed, stream, self.rank, step))
         pixels = self.held.cut(clips) if self.held else _read(self.videos, clips, self.spec)
         if self.labels is None:

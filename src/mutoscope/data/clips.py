@@ -1,11 +1,14 @@
 """Clips from any folder of videos, for training and for scoring."""
 
 import inspect
+import math
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 from rich.filesize import decimal
 from torch import Tensor
 
@@ -25,6 +28,7 @@ from mutoscope.seeds import derive_seed
 from mutoscope.text import counted, printable
 
 VARIABLE, UNTIMED = "variable", "unknown"
+MOST_CLIPS_A_VIDEO = 128  # which are in memory while it is decoded
 
 
 class ClipDataModule(StepDataModule):
@@ -36,7 +40,7 @@ class ClipDataModule(StepDataModule):
     def __init__(
         self,
         root: str | Path | None = None,
-        size: int = 64,
+        size: int | tuple[int, int] = 64,
         frames: int = 16,
         stride: int | list[int] = 2,
         crop: Crop = "centre",
@@ -47,16 +51,17 @@ class ClipDataModule(StepDataModule):
         seed: int | None = None,
         fps: float | None = None,
         decoder: Decoder = "pyav",
+        cached_clips: int | None = None,
     ) -> None:
         """Nothing is read until the videos are needed.
 
         Args:
             root: A folder that holds, at any depth, video files, GIFs, stacks, arrays, folders of frames or strips.
                 Without one, the clips are built-in moving shapes. For a named dataset, its folder or the one above.
-            size: The side of a frame, in pixels.
+            size: The side of a frame in pixels, or its height and width.
             frames: Frames in a clip.
             stride: A clip takes every n-th frame. Given a list, as in [2,3], each clip picks one that fits its video.
-            crop: How frames become square: their middle, all of them stretched, or one box a video around the face.
+            crop: How frames get that shape: their middle, all of them stretched, or one box a video around the face.
             mirror: Whether half of the clips, at random, are mirrored left to right.
             batch_size: Clips in a batch, on each device.
             score_clips: Real clips that a score is measured against, over all devices.
@@ -66,9 +71,12 @@ class ClipDataModule(StepDataModule):
             fps: Resample videos to this many frames a second, by timestamp, before the stride is applied.
                 By default every frame is kept. Strips and folders of frames have no timestamps, and stay as they are.
             decoder: What decodes video files. decord comes with the extra mutoscope[decord], and reads fewer kinds.
+            cached_clips: Train on only about this many clips, spread over the videos, so that time and disk space
+                don't grow with the folder. By default every frame is cached, and a clip may start at any.
         """
         super().__init__(root, batch_size, num_workers, seed)
-        require_at_least(2, score_clips=score_clips)
+        require_at_least(2, score_clips=score_clips, cached_clips=cached_clips)
+        self.cached_clips = cached_clips
         self.clip_spec = ClipSpec(as_size(size), frames, as_strides(stride), crop, fps, mirror)
         self.score_clips, self.decoder = score_clips, Reading(fps, decoder).decoder
 
@@ -89,7 +97,7 @@ class ClipDataModule(StepDataModule):
 
     def train_dataloader(self) -> TrainingLoader:
         rank, _ = self._rank_and_world_size()
-        return self._clip_loader(ClipsByStep(self.videos, self.clip_spec, self.batch_size, self.seed, rank))
+        return self._clip_loader(ClipsByStep(self.videos, self._cached_spec, self.batch_size, self.seed, rank))
 
     def val_dataloader(self) -> ScoringLoader:
         return self._scoring_loader("validate")
@@ -101,17 +109,38 @@ class ClipDataModule(StepDataModule):
         return batch._replace(clips=to_unit(batch.clips)) if isinstance(batch, ScoringBatch) else to_unit(batch)
 
     def _scoring_loader(self, stage: str) -> ScoringLoader:
+        if self.cached_clips:
+            raise UserError("--data.cached_clips keeps too little of each video to score against. Leave it out.")
         seed = derive_seed(self.seed, "real clips", stage)
         clips = distinct_clips(self.videos.lengths, self.score_clips, self.clip_spec, seed)
         return ScoringLoader(self.videos, clips, self.clip_spec, self.batch_size, *self._rank_and_world_size())
 
     @cached_property
+    def _index(self) -> VideoIndex | None:
+        if self.dataset is None and self.root is None:
+            return None
+        index = self.dataset.open(self.root) if self.dataset else VideoIndex.under(self.root or Path())
+        if (found := len(index.videos)) > (self.cached_clips or found):
+            index.videos = [
+                index.videos[place] for place in np.linspace(0, found - 1, self.cached_clips or 0, dtype=int)
+            ]
+            index.notes.append(f"These are an even choice of the {found:,} videos, as --data.cached_clips asks.")
+        return index
+
+    @property
+    def _cached_spec(self) -> ClipSpec:
+        if not (self.cached_clips and self._index and self._index.videos):
+            return self.clip_spec
+        each = min(math.ceil(self.cached_clips / len(self._index.videos)), MOST_CLIPS_A_VIDEO)
+        return replace(self.clip_spec, per_video=each)
+
+    @cached_property
     def _opened(self) -> tuple[Frames, Report]:
-        spec = self.clip_spec
-        if self.dataset is not None:
-            return open_videos(self.dataset.open(self.root), spec, self.decoder)
-        if self.root is not None:
-            return open_videos(VideoIndex.under(self.root), spec, self.decoder)
+        spec = self._cached_spec
+        if self._index is not None:
+            return open_videos(self._index, spec, self.decoder)
+        if spec.size[0] != spec.size[1]:
+            raise UserError("Give --data.root a folder of videos. The built-in ones are square.")
         # One frame to spare makes two clips a video, which is enough for a full score.
         shapes = MovingShapes(spec.size[0], span(spec.frames, spec.strides[-1]) + 1)
         clause, counts = _contents(shapes, spec)
@@ -121,18 +150,19 @@ class ClipDataModule(StepDataModule):
 def open_videos(index: VideoIndex, spec: ClipSpec, decoder: Decoder = "pyav") -> tuple[FrameStore, Report]:
     """Cache the videos, name those that hold no clip, and stop if too few do."""
     index.require_videos()
+    needed = spec.frames if spec.per_video else spec.span
     outcomes = list(zip(index.videos, cache_videos(index.videos, spec, decoder), strict=True))
     skipped = [outcome for _, outcome in outcomes if isinstance(outcome, Skipped)]
     cached = [(video.path, entry) for video, entry in outcomes if isinstance(entry, Entry)]
     index.require_most_usable(skipped, ", or use --data.crop centre" if spec.crop == "face" else "")
-    if not (usable := [(path, entry) for path, entry in cached if entry.info["length"] >= spec.span]):
+    if not (usable := [(path, entry) for path, entry in cached if entry.info["length"] >= needed]):
         length, longest = max((entry.info["length"], path) for path, entry in cached)
         remedy = "Lower --data.stride or --data.frames" + (", or raise --data.fps" if spec.fps else "")
         raise UserError(
             f"Every video in {index.source} is too short for {spec.frames} frames at stride {spec.stride}. "
             f"The longest is {printable(longest)}: {too_short(length, spec)}. {remedy}."
         )
-    skipped += [Skipped(path, too_short(n, spec)) for path, entry in cached if (n := entry.info["length"]) < spec.span]
+    skipped += [Skipped(path, too_short(n, spec)) for path, entry in cached if (n := entry.info["length"]) < needed]
     store, notes = FrameStore([entry for _, entry in usable]), reading_notes(dict(usable))
     announce(skipped, notes, len(index.videos))
 
@@ -158,7 +188,7 @@ def open_videos(index: VideoIndex, spec: ClipSpec, decoder: Decoder = "pyav") ->
 
 def _contents(videos: Frames, spec: ClipSpec) -> tuple[str, dict[str, Any]]:
     count, frames = len(videos.lengths), int(videos.lengths.sum())
-    clips = int(count_offsets(videos.lengths, spec).sum())
+    clips = frames // spec.frames if spec.per_video else int(count_offsets(videos.lengths, spec).sum())
     clause = f"{counted(count, 'video')}, {frames:,} frames, {clips:,} distinct clips"
     return clause, {"videos": count, "frames": frames, "clips": clips}
 

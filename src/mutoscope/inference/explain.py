@@ -17,7 +17,7 @@ from mutoscope.clips.videos import Named
 from mutoscope.devices import pick_device, true_float32
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home, output_suffix, require_empty
-from mutoscope.inference.videos import map_videos
+from mutoscope.inference.videos import classify_index
 from mutoscope.media import ENCODINGS, UnreadableVideo, frame_rate, write_picture, write_video
 from mutoscope.models import load_classifier
 from mutoscope.nets import Classifier
@@ -41,7 +41,7 @@ def explain_videos(
         near = get_close_matches(label, classifier.classes, 5, 0)
         raise UserError(f"{run} has no class {label!r}. Its nearest are: {', '.join(near)}.")
     targets, spec = _targets([video.path for video in named], out), classifier.encoder.clip_spec
-    usable, all_scores, _ = map_videos(named, spec, classifier.clip_outputs, classifier.scores, place)
+    usable, all_scores, _ = classify_index(classifier, named, place)
     for video, scores in zip(track(usable, "Drawing"), all_scores, strict=True):
         shown = int(scores.argmax()) if label is None else classifier.classes.index(label)
         caption = printable(f"{classifier.classes[shown]} {scores[shown]:.0%}")

@@ -1,10 +1,10 @@
-"""Late fusion: the mean of several runs' scores for each test video."""
+"""Several tested runs together: the mean of their scores for each video, and their differences."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import combinations, count
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home
-from mutoscope.metrics.predictions import NO_GROUPS, SCORES, UNRECORDED_LABELS, Predictions
+from mutoscope.metrics.predictions import NO_GROUPS, SCORES, UNRECORDED_LABELS, Predictions, paired_difference
 from mutoscope.storage.run_folder import RunFolder
 
 
@@ -31,11 +31,6 @@ def fuse_runs(runs: Sequence[str | Path], weights: Sequence[float] | None = None
     before, after = parts[0].by_class(), fused.by_class()
     changes = {name: after[name]["accuracy"] - before[name]["accuracy"] for name in after}
     by_size = sorted(changes.items(), key=lambda change: -abs(change[1]))
-    notes = [] if all(part.has_groups for part in parts) else [NO_GROUPS]
-    if any(map(_may_have_seen, folders)):
-        notes.append(UNRECORDED_LABELS)
-    if left_out:
-        notes.append(f"Left out, {left_out:,} videos that only some of the runs were tested on.")
     return fused, fused.metrics() | {
         "runs": [
             {"run": str(run), "weight": weight, "accuracy": part.metrics()["accuracy"]}
@@ -44,8 +39,41 @@ def fuse_runs(runs: Sequence[str | Path], weights: Sequence[float] | None = None
         "gain": {name: change for name, change in by_size if change > 0},
         "lose": {name: change for name, change in by_size if change < 0},
         "missing": left_out,
-        "notes": notes,
+        "notes": _notes(folders, parts, left_out),
     }
+
+
+def compare_runs(runs: Sequence[str | Path]) -> dict[str, Any]:
+    """Return what `mutoscope compare --json` prints: accuracies, and each run's gain over each earlier one."""
+    if len(runs) < 2:
+        raise UserError("A comparison takes two tested runs or more.")
+    folders = list(map(_tested_folder, runs))
+    parts, left_out = _in_common(folders, [Predictions.read(folder / SCORES) for folder in folders])
+    groups = min((part.groups for part in parts), key=lambda groups: len(set(groups)))  # the most cautious
+    right = [part.predicted == part.labels for part in parts]
+    differences = []
+    for (first, first_right), (second, second_right) in combinations(zip(runs, right, strict=True), 2):
+        gain, low, high = paired_difference(first_right, second_right, groups)
+        verdict = "better" if low > 0 else "worse" if high < 0 else "not told apart"
+        differences.append(
+            {"run": str(second), "against": str(first), "difference": gain, "interval": [low, high], "verdict": verdict}
+        )
+    return {
+        "runs": [{"run": str(run), "accuracy": float(own.mean())} for run, own in zip(runs, right, strict=True)],
+        "differences": differences,
+        "count": len(groups),
+        "groups": len(set(groups)),
+        "notes": _notes(folders, parts, left_out),
+    }
+
+
+def _notes(folders: list[Path], parts: list[Predictions], left_out: int) -> list[str]:
+    notes = [] if all(part.has_groups for part in parts) else [NO_GROUPS]
+    if any(map(_may_have_seen, folders)):
+        notes.append(UNRECORDED_LABELS)
+    if left_out:
+        notes.append(f"Left out, {left_out:,} videos that only some of the runs were tested on.")
+    return notes
 
 
 def _tested_folder(run: str | Path) -> Path:
@@ -88,7 +116,7 @@ def _in_common(runs: list[Path], whole: list[Predictions]) -> tuple[list[Predict
     classes = whole[0].classes.tolist()
     for run, part in zip(runs, whole, strict=True):
         if odd := sorted(set(classes) ^ set(part.classes.tolist())):
-            raise UserError(f"Only one of {runs[0]} and {run} has the class {odd[0]}. Fuse runs with the same classes.")
+            raise UserError(f"Only one of {runs[0]} and {run} has the class {odd[0]}. Name runs with the same classes.")
     rows = [{key: row for row, key in enumerate(keys)} for keys in _keys(runs, whole)]
     if not (shared := [key for key in rows[0] if all(key in others for others in rows)]):
         raise UserError("These runs have no test video in common. Train them on one folder, with one --data.split.")

@@ -12,8 +12,9 @@ from mutoscope.clips import ClipSpec, Video, VideoIndex, VideoLoader
 from mutoscope.clips.videos import Named
 from mutoscope.devices import pick_device
 from mutoscope.errors import UserError
-from mutoscope.metrics.predictions import VideoMeans
-from mutoscope.models import DiscriminatorKind, load_classifier, load_encoder
+from mutoscope.metrics.summaries import Summaries, feature_cache
+from mutoscope.models import DiscriminatorKind, EncoderName, load_classifier, load_encoder
+from mutoscope.nets import Classifier, Encoder
 from mutoscope.text import console, printable
 
 
@@ -41,24 +42,21 @@ class Classified(NamedTuple):
 def map_videos(
     videos: list[Video],
     spec: ClipSpec,
-    of_clips: Callable[[Tensor], Tensor],
-    of_mean: Callable[[Tensor], Tensor],
+    outputs_of: Callable[[Tensor], Tensor],
+    summaries: Summaries,
     device: torch.device,
+    finish: Callable[[Tensor], Tensor] = lambda row: row,
 ) -> tuple[list[Video], np.ndarray, dict[str, str]]:
-    """Return the videos that can be read, a row for each, and why the others can't.
-
-    A video's row is `of_mean` of the mean of `of_clips`. Skipped videos are printed as they come.
-    """
-    means, skipped, row_of = VideoMeans(), {}, {video.name: row for row, video in enumerate(videos)}
-    rows = np.empty(0)
-    for part in VideoLoader(videos, spec):
-        if complete := means.add(part._replace(clips=part.clips.to(device)), of_clips):
-            row = of_mean(complete[0][None])[0].numpy()
+    """Return the videos that can be read, each one's finished summary, and why the others can't."""
+    skipped, row_of, rows = {}, {video.name: row for row, video in enumerate(videos)}, np.empty(0)
+    for part in VideoLoader(videos, spec, is_known=summaries.is_known):
+        if summary := summaries.add(part._replace(clips=part.clips.to(device)), outputs_of):
+            row = finish(torch.from_numpy(summary.rows))[0].numpy()
             # Allocated at once: small arrays between the network's large ones would fragment the heap.
             rows = rows if len(rows) else np.empty((len(videos), len(row)), row.dtype)
             rows[row_of[part.video.name]] = row
-        if part.notes:
-            console.print(printable(f"{part.video.name}: {', '.join(part.notes)}"))
+            if summary.notes:
+                console.print(printable(f"{part.video.name}: {', '.join(summary.notes)}"))
         if part.fault is not None:
             skipped[part.video.name] = part.fault
             if len(videos) > 1:
@@ -69,8 +67,24 @@ def map_videos(
     return usable, rows[[row_of[video.name] for video in usable]] if skipped else rows, skipped
 
 
+def embed_index(encoder: Encoder, videos: list[Video], device: str = "auto") -> Embedded:
+    place, spec = pick_device(device), encoder.clip_spec
+    summaries = Summaries(encoder.embeddings, feature_cache(encoder, spec))
+    usable, features, skipped = map_videos(videos, spec, encoder.to(place).pooled, summaries, place)
+    return Embedded([video.name for video in usable], features, skipped)
+
+
+def classify_index(
+    classifier: Classifier, videos: list[Video], device: torch.device
+) -> tuple[list[Video], np.ndarray, dict[str, str]]:
+    spec, summaries = classifier.encoder.clip_spec, Summaries(classifier.to(device).summarise)
+    return map_videos(
+        videos, spec, classifier.clip_outputs, summaries, device, lambda row: classifier.scores(row.double())
+    )
+
+
 def embed_videos(
-    run: str | Path,
+    run: EncoderName,
     videos: Named,
     *,
     discriminator: DiscriminatorKind = "video",
@@ -78,17 +92,12 @@ def embed_videos(
     trust_code: bool = False,
 ) -> Embedded:
     """Return what `mutoscope embed` writes; its help describes the options. A video may be an array."""
-    named, place = VideoIndex.named(videos).videos, pick_device(device)
-    encoder = load_encoder(run, discriminator, trust_code).to(place)
-    usable, features, skipped = map_videos(
-        named, encoder.clip_spec, encoder.pooled, lambda mean: encoder.normalize(mean).float(), place
-    )
-    return Embedded([video.name for video in usable], features, skipped)
+    named = VideoIndex.named(videos).videos
+    return embed_index(load_encoder(run, discriminator, trust_code).eval(), named, device)
 
 
 def classify_videos(run: str | Path, videos: Named, *, device: str = "auto", trust_code: bool = False) -> Classified:
     """Return what `mutoscope classify` prints; its help describes the options. A video may be an array."""
-    named, place = VideoIndex.named(videos).videos, pick_device(device)
-    network = load_classifier(run, trust_code).to(place)
-    usable, scores, skipped = map_videos(named, network.encoder.clip_spec, network.clip_outputs, network.scores, place)
-    return Classified([video.name for video in usable], network.classes, scores, skipped)
+    named, classifier = VideoIndex.named(videos).videos, load_classifier(run, trust_code)
+    usable, scores, skipped = classify_index(classifier, named, pick_device(device))
+    return Classified([video.name for video in usable], classifier.classes, scores, skipped)

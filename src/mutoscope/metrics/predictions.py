@@ -1,7 +1,6 @@
 """Each video's scores, the accuracies that they come to, and the files that a test leaves."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from statistics import NormalDist
@@ -9,12 +8,9 @@ from typing import Any, Self
 from zipfile import BadZipFile
 
 import numpy as np
-import torch
-from torch import Tensor
+lazy from scipy import stats
 
-from mutoscope.batches import to_unit
-from mutoscope.clips import VideoPart
-from mutoscope.devices import true_float32
+from mutoscope.clips.copies import COPIES_OF
 from mutoscope.errors import UserError
 from mutoscope.files import replacing
 from mutoscope.text import write_csv
@@ -45,6 +41,24 @@ def interval(right: np.ndarray, trials: np.ndarray, clusters: np.ndarray) -> tup
     return max(float(low), 0.0), min(float(high), 1.0)
 
 
+def paired_difference(first: np.ndarray, second: np.ndarray, groups: np.ndarray) -> tuple[float, float, float]:
+    """Return how much more often `second` is right than `first`, and the ends of a 95% interval over groups."""
+    place, gains = np.unique(groups, return_inverse=True)[1], second.astype(int) - first
+    sums, sizes, mean = np.bincount(place, gains), np.bincount(place), float(gains.mean())
+    if len(sums) < 2:
+        return mean, -1.0, 1.0
+    # Half a disagreement is added each way (Agresti and Min, 2005): a few videos that all agree prove little.
+    variance = (np.square(sums - mean * sizes).sum() * len(sums) / (len(sums) - 1) + 1) / len(gains) ** 2
+    spread = float(stats.t.ppf(0.975, len(sums) - 1)) * math.sqrt(variance)
+    return mean, max(mean - spread, -1.0), min(mean + spread, 1.0)
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """Return the expected calibration error (Naeini et al., 2015): the gap between the two, over ten equal bins."""
+    bins = np.minimum(confidence * 10, 9).astype(int)
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+
+
 def ranks(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return the rank of each row's label, from 0. Of equal scores, the first class's comes first."""
     return (np.argsort(-scores, axis=1, kind="stable") == labels[:, None]).argmax(1)
@@ -72,7 +86,7 @@ class Predictions:
 
     @property
     def has_groups(self) -> bool:
-        return not np.array_equal(self.groups, self.videos)
+        return bool(((self.groups != self.videos) & ~np.char.startswith(self.groups, COPIES_OF)).any())
 
     def confusion(self) -> np.ndarray:
         """Return counts, with a row for each true class and a column for each predicted one."""
@@ -96,6 +110,7 @@ class Predictions:
             top1, top5, trials = self.clips.T
             metrics |= {"clip": self._accuracy(top1, trials), "clip_top5": self._accuracy(top5, trials)}
         return metrics | {
+            "calibration_error": calibration_error(self.scores.max(1), place < 1),
             "classes": len(self.classes),
             "groups": len(np.unique(self.groups)) if self.has_groups else None,
             "by_class": self.by_class(),
@@ -115,6 +130,14 @@ class Predictions:
     def select(self, rows: list[int] | np.ndarray) -> Self:
         names = ("videos", "labels", "groups", "scores", "ids", "clips")
         return replace(self, **{name: column[rows] for name in names if (column := getattr(self, name)) is not None})
+
+    def merged(self, firsts: np.ndarray) -> Self:
+        """Return one row for the rows from each of `firsts` to the next, with their mean scores."""
+        sums, clips = (
+            np.add.reduceat(self.scores, firsts),
+            None if self.clips is None else np.add.reduceat(self.clips, firsts),
+        )
+        return replace(self.select(firsts), scores=sums / np.diff([*firsts, len(self.scores)])[:, None], clips=clips)
 
     def with_classes(self, classes: list[str]) -> Self:
         """Return the same scores, with the classes in this order."""
@@ -137,26 +160,6 @@ class Predictions:
                 return cls(**{name: arrays[name] for name in arrays.files if name != "format"})
         except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
             raise UserError(f"{path} is damaged ({error}). Test its run again.") from error
-
-
-class VideoMeans:
-    """Averages a vector over each video's clips. Only the videos that are still being read take memory."""
-
-    def __init__(self) -> None:
-        self._sums: dict[str, tuple[Tensor | int, int]] = {}
-
-    def add(self, part: VideoPart, outputs_of: Callable[[Tensor], Tensor]) -> tuple[Tensor, int] | None:
-        """Return the mean and the number of clips once a video is complete. No output depends on the hardware."""
-        total, count = self._sums.pop(part.video.name, (0, 0))
-        if not len(part.clips):
-            return None
-        clips = to_unit(part.clips) if part.clips.dtype == torch.uint8 else part.clips
-        with torch.no_grad(), true_float32(clips.device):
-            total, count = outputs_of(clips).cpu().double().sum(0) + total, count + len(clips)
-        if part.last:
-            return total / count, count
-        self._sums[part.video.name] = total, count
-        return None
 
 
 def write_scores(folder: Path, predictions: Predictions) -> None:

@@ -1,12 +1,15 @@
 """Linear SVMs, one for each pair of classes as in scikit-learn's `SVC`, and their accuracy on videos left out."""
 
+import math
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 from torchmetrics.utilities import dim_zero_cat
+lazy from scipy.optimize import minimize_scalar
 lazy from sklearn.svm import _libsvm
 
 from mutoscope.errors import UserError, require_at_least
@@ -37,7 +40,7 @@ def penalty_from_spread(features: np.ndarray) -> float:
     Averaged features are nearly parallel. At C = 1 an SVM then votes for the larger class, which a held-out video's
     never is, and scores far below chance.
     """
-    return C_AT_UNIT_SPREAD / max(float(features.var(0).sum()), 1e-12)
+    return C_AT_UNIT_SPREAD / max(float(features.var(0, dtype=np.float64).sum()), 1e-12)
 
 
 def require_few_enough(videos: int) -> None:
@@ -55,20 +58,29 @@ def folds_of(groups: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
     return np.argsort(order)[place] % FOLDS
 
 
-def fit_and_leave_out(features: np.ndarray, labels: np.ndarray, groups: np.ndarray, penalty: float) -> PairwiseSVM:
-    """Fit float64 features `(N, D)`, with labels from 0 that skip no number.
+def fit_and_leave_out(
+    features: np.ndarray, labels: np.ndarray, groups: np.ndarray, penalty: float, trains: np.ndarray | None = None
+) -> PairwiseSVM:
+    """Fit features `(N, D)`, with labels from 0 that skip no number. With `trains`, only those rows are learned from.
 
     Leaving a group out changes only the pairs in which it has a support vector, so only those are fitted again.
     """
-    require_few_enough(len(features))
+    trains = np.arange(len(features)) if trains is None else trains
+    require_few_enough(len(trains))
     pairs = list(combinations(range(labels.max() + 1), 2))
-    groups = np.unique(groups, return_inverse=True)[1]
-    whole_gram = features @ features.T if features.shape[1] > len(features) else None
+    groups, learned = np.unique(groups, return_inverse=True)[1], features[trains].astype(np.float64)
+
+    def products_with(others: np.ndarray) -> np.ndarray:
+        pieces = np.array_split(features, features.size // 2**24 + 1)
+        return np.concatenate([piece.astype(np.float64, copy=False) @ others.T for piece in pieces])
+
+    # Once for all pairs, unless that would take far more memory than the features do.
+    all_products = products_with(learned) if len(trains) <= max(features.shape[1], MOST_LEFT_OUT_SINGLY) else None
 
     def fit_pair(first: int, second: int) -> tuple[np.ndarray, float, np.ndarray]:
-        members = np.flatnonzero((labels == first) | (labels == second))
-        is_first = labels[members] == first
-        products = features @ features[members].T if whole_gram is None else whole_gram[:, members]
+        places = np.flatnonzero(np.isin(labels[trains], (first, second)))
+        members, is_first = trains[places], labels[trains[places]] == first
+        products = products_with(learned[places]) if all_products is None else all_products[:, places]
         duals, bias = _solve(products[members], is_first, penalty)
         decisions = products @ duals + bias
         for group in np.unique(groups[members]):
@@ -77,10 +89,25 @@ def fit_and_leave_out(features: np.ndarray, labels: np.ndarray, groups: np.ndarr
             if len(left_out) > 1 or duals[~kept].any():
                 refitted, refitted_bias = _solve(products[members[kept]].compress(kept, 1), is_first[kept], penalty)
                 decisions[left_out] = products[left_out][:, kept] @ refitted + refitted_bias
-        return duals @ features[members], bias, decisions
+        return duals @ learned[places], bias, decisions
 
     weights, biases, decisions = zip(*(fit_pair(*pair) for pair in track(pairs, "Fitting SVMs")), strict=True)
     return PairwiseSVM(np.array(weights), np.array(biases), np.array(decisions).T)
+
+
+def fit_temperature(scores: Tensor, labels: Tensor) -> float:
+    """Return the temperature that makes held-out scores the likeliest probabilities (Guo et al., 2017).
+
+    As in Platt's scaling, the labels are softened by their number, so that a few right answers bring no certainty.
+    A video whose class was left out with it had no chance, and doesn't count.
+    """
+    possible = scores[torch.arange(len(labels)), labels] > 1e-15
+    logs, labels = scores[possible].log().clamp(min=-30), labels[possible]
+
+    def loss(log_temperature: float) -> float:
+        return float(F.cross_entropy(logs / math.exp(log_temperature), labels, label_smoothing=1 / (len(labels) + 2)))
+
+    return math.exp(minimize_scalar(loss, bounds=(-3, 3)).x) if len(labels) else 1.0
 
 
 def _solve(gram: np.ndarray, is_first: np.ndarray, penalty: float) -> tuple[np.ndarray, float]:

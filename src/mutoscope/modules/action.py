@@ -24,7 +24,8 @@ class ActionFinetuneModule(Recognition):
     """An encoder and a linear head, trained on single clips. A video's score is the mean of its clips'.
 
     Args:
-        init_from: A run folder, a checkpoint or an export; or resnet18 or i3d. Without it, a random FlowNetS encoder.
+        init_from: The encoder: a run, checkpoint or export; motion, resnet18 or i3d; hf:ORG/NAME; or a list of these.
+            In Python, also any `nn.Module`. Without it, a random FlowNetS encoder.
         discriminator: Which of a GAN's two to start from.
         width: Channels of a random encoder's first layer.
         stages: How many of the five stages a random encoder has.
@@ -39,13 +40,15 @@ class ActionFinetuneModule(Recognition):
         classes: Their names, for a loader that has no datamodule to give them.
         compile: Use torch.compile. By default, on a GPU when the run is long enough to repay it.
         cuda_graph: On one GPU, replay what is compiled as CUDA graphs.
+        untrained: Give the encoder fresh weights: the control for whether its training helped.
     """
 
     monitor = "val/soft_error"
+    network: SoftmaxClassifier
 
     def __init__(
         self,
-        init_from: str | Path | None = None,
+        init_from: str | Path | list[str] | None = None,
         discriminator: DiscriminatorKind = "video",
         width: int = 64,
         stages: int = 5,
@@ -60,19 +63,20 @@ class ActionFinetuneModule(Recognition):
         classes: list[str] | None = None,
         compile: bool | None = None,
         cuda_graph: bool = True,
+        untrained: bool = False,
     ) -> None:
         super().__init__()
         require_at_least(0, learning_rate=learning_rate, weight_decay=weight_decay)
         if not (0 <= dropout < 1 and 0 <= momentum < 1):
             raise UserError(f"dropout and momentum must be from 0 to below 1, not {dropout} and {momentum}.")
         self.save_hyperparameters(ignore="init_from")
-        encoder = self.start_from(init_from, discriminator, classes, width, stages, batch_norm)
+        encoder = self.start_from(init_from, discriminator, untrained, classes, width, stages, batch_norm)
         encoder.requires_grad_(not freeze)
         self.clip_spec = replace(self.clip_spec, per_video=CLIPS_A_VIDEO, augmentable=True)
         self.train()
 
     def forward(self, clips: Tensor) -> Tensor:
-        return self.network(clips)
+        return self.network.logits(clips)
 
     def training_step(self, batch: LabelledBatch, batch_idx: int) -> Tensor:
         loss, accuracy = self.loss(*batch)
@@ -83,7 +87,7 @@ class ActionFinetuneModule(Recognition):
         return classification(self(clips), labels)
 
     def classifier(self, encoder: Encoder, classes: list[str]) -> SoftmaxClassifier:
-        return SoftmaxClassifier(encoder.recipe(), classes, self.hparams["dropout"])
+        return SoftmaxClassifier(encoder, classes, self.hparams["dropout"])
 
     def clip_outputs(self, clips: Tensor, label: str) -> Tensor:
         """Return the scores, and whether each clip alone is right at top 1 and at top 5."""
@@ -91,9 +95,9 @@ class ActionFinetuneModule(Recognition):
         places = torch.from_numpy(ranks(scores.numpy(), np.full(len(scores), self.network.classes.index(label))))
         return torch.column_stack([scores, places < 1, places < 5])
 
-    def predict(self, means: np.ndarray, videos: Predictions, counts: np.ndarray) -> Predictions:
-        right = (means[:, -2:] * counts[:, None]).round()
-        return replace(videos, scores=means[:, :-2], clips=np.column_stack([right, counts]))
+    def predict(self, summaries: np.ndarray, rows: Predictions, counts: np.ndarray) -> Predictions:
+        right = (summaries[:, -2:] * counts[:, None]).round()
+        return replace(rows, scores=summaries[:, :-2].astype(np.float64), clips=np.column_stack([right, counts]))
 
     def train(self, mode: bool = True) -> Self:
         """Frozen convolutions keep their BatchNorm statistics too."""

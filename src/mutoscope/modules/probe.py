@@ -9,12 +9,15 @@ import torch
 from torch import Tensor
 
 from mutoscope.batches import DataNeeds
+from mutoscope.clips.cache import Cache
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.metrics.predictions import Predictions
+from mutoscope.metrics.summaries import feature_cache
 from mutoscope.metrics.svm import (
     FOLDS,
     MOST_LEFT_OUT_SINGLY,
     fit_and_leave_out,
+    fit_temperature,
     folds_of,
     penalty_from_spread,
     require_few_enough,
@@ -22,55 +25,79 @@ from mutoscope.metrics.svm import (
 from mutoscope.models import DiscriminatorKind
 from mutoscope.modules.recognition import Recognition
 from mutoscope.nets import Encoder, SVMClassifier
-from mutoscope.nets.classifier import voted_scores
+from mutoscope.nets.classifier import tempered, voted_scores
 from mutoscope.text import first_few
 
 UNTRAINED = "untrained; --model.init_from names a trained one"
 IN_FOLDS = (
     f"With over {MOST_LEFT_OUT_SINGLY:,} videos, whole groups were left out in {FOLDS} folds, and not one at a time."
 )
+ONE_GROUP = (
+    "Everything lies in one group, so nothing can be left out to test on. Label a second recording, give the table a "
+    "column `group`, or if these are near-copies by design, set --data.join_copies false."
+)
+MOST_CLIPS_A_SEGMENT = 16
+
+
+def _training_rows(videos: np.ndarray) -> np.ndarray:
+    """Return every whole video's row, and a few of each segment's: its neighbouring clips are much alike."""
+    _, firsts, lengths = np.unique(videos, return_index=True, return_counts=True)
+    most = min(max(MOST_LEFT_OUT_SINGLY // len(firsts), 1), MOST_CLIPS_A_SEGMENT)
+    return np.unique(firsts[:, None] + lengths[:, None] * (2 * np.arange(most) + 1) // (2 * most))
+
+
+def _equal_spreads(features: np.ndarray, widths: list[int]) -> np.ndarray:
+    """Return a factor for each feature, by which joined encoders vary equally much. It uses no label."""
+    spreads = np.add.reduceat(features.var(0, dtype=np.float64), np.cumsum([0, *widths[:-1]])) + 1e-12
+    return np.repeat(np.sqrt(spreads.mean() / spreads), widths)
 
 
 class SceneProbeModule(Recognition):
     """An SVM on a fixed encoder. Its test scores each video by one that never saw its group, then fits one on all.
 
     Args:
-        init_from: A run folder, a checkpoint or an export; or resnet18 or i3d. Without it, a random FlowNetS encoder.
+        init_from: The encoder: a run, checkpoint or export; motion, resnet18 or i3d; hf:ORG/NAME; or a list of these.
+            In Python, also any `nn.Module`. Without it, a random FlowNetS encoder.
         discriminator: Which of a GAN's two to use.
         width: Channels of a random encoder's first layer.
         stages: How many of the five stages a random encoder has.
         batch_norm: BatchNorm in a random encoder.
         C: The SVM's penalty. By default, 10 over the features' mean squared distance from their mean.
         classes: Their names, for a loader that has no datamodule to give them.
+        untrained: Give the encoder fresh weights: the control for whether its training helped.
 
     Attributes:
         leaves_out: Set it to false to test the SVM that it has, on other videos.
     """
 
     trains = False
+    network: SVMClassifier
 
     def __init__(
         self,
-        init_from: str | Path | None = None,
+        init_from: str | Path | list[str] | None = None,
         discriminator: DiscriminatorKind = "video",
         width: int = 64,
         stages: int = 5,
         batch_norm: bool = False,
         C: float | None = None,
         classes: list[str] | None = None,
+        untrained: bool = False,
     ) -> None:
         super().__init__()
         require_at_least(1e-12, C=C)
         self.save_hyperparameters(ignore="init_from")
-        self.start_from(init_from, discriminator, classes, width, stages, batch_norm)
+        self.start_from(init_from, discriminator, untrained, classes, width, stages, batch_norm)
         self.penalty, self.leaves_out = C, True
-        self._encoder_name = str(init_from) if isinstance(init_from, str | Path) else UNTRAINED
+        names = init_from if isinstance(init_from, list | tuple) else [init_from]
+        name = ", ".join(str(one) if isinstance(one, str | Path) else type(one).__name__ for one in names)
+        self._encoder_name = UNTRAINED if init_from is None else f"{name}, untrained" if untrained else name
         self._svm_notes: list[str] = []
 
     def needs(self) -> DataNeeds:
         """Cross-validation fits a new SVM, so only what the encoder has seen counts."""
         encoder = self.network.encoder
-        anew = DataNeeds(clip_spec=encoder.clip_spec, cross_validates=True, seen=encoder.seen)
+        anew = DataNeeds(clip_spec=encoder.clip_spec, cross_validates=True, seen=encoder.seen, is_known=self.is_known)
         return anew if self.leaves_out else super().needs()
 
     def connect(self, datamodule: object, training: bool) -> None:
@@ -83,32 +110,45 @@ class SceneProbeModule(Recognition):
         self.leaves_out = False
 
     def classifier(self, encoder: Encoder, classes: list[str]) -> SVMClassifier:
-        return SVMClassifier(encoder.recipe(), classes)
+        return SVMClassifier(encoder, classes)
 
     def clip_outputs(self, clips: Tensor, label: str) -> Tensor:
         return self.network.clip_outputs(clips)
 
-    def predict(self, means: np.ndarray, videos: Predictions, counts: np.ndarray) -> Predictions:
+    def feature_cache(self) -> Cache | None:
+        return feature_cache(self.network.encoder, self.data.clip_spec) if self.data.clip_spec else None
+
+    def predict(self, summaries: np.ndarray, rows: Predictions, counts: np.ndarray) -> Predictions:
         if not self.leaves_out:
-            return replace(videos, scores=self.network.scores(torch.from_numpy(means)).numpy())
-        present, labels = np.unique(videos.labels, return_inverse=True)
+            return replace(rows, scores=self.network.scores(torch.from_numpy(summaries).double()).numpy())
+        present, labels = np.unique(rows.labels, return_inverse=True)
         if len(present) < 2:
             raise UserError("Only one class has videos that can be read. An SVM needs two.")
-        features, classes = self.network.encoder.normalize(torch.from_numpy(means)).numpy(), videos.classes[present]
-        self.penalty, folds = self.hparams["C"] or penalty_from_spread(features), folds_of(videos.groups, labels)
-        svm = fit_and_leave_out(features, labels, videos.groups if folds is None else folds, self.penalty)
+        if len(np.unique(rows.groups)) < 2:
+            raise UserError(ONE_GROUP)
+        classes, trains = rows.classes[present], _training_rows(rows.videos)
+        scales = _equal_spreads(summaries[trains], self.network.encoder.widths)
+        summaries *= scales
+        self.penalty = self.hparams["C"] or penalty_from_spread(summaries[trains])
+        groups, self._svm_notes = rows.groups, []
+        if (folds := folds_of(rows.groups[trains], labels[trains])) is not None:
+            fold_of = dict(zip(rows.groups[trains], folds, strict=True))
+            groups, self._svm_notes = np.array([fold_of[group] for group in rows.groups]), [IN_FOLDS]
+        svm = fit_and_leave_out(summaries, labels, groups, self.penalty, trains)
+        scores = voted_scores(torch.from_numpy(svm.held_out), len(present))
+        temperature = fit_temperature(scores, torch.from_numpy(labels))
         with torch.inference_mode(False):  # the classifier outlives the test
             self.use_classes(classes.tolist())
-            self.network.head.load_state_dict({"weight": torch.tensor(svm.weights), "bias": torch.tensor(svm.biases)})
+            self.network.temperature.fill_(temperature)
+            head = {"weight": torch.tensor(svm.weights * scales), "bias": torch.tensor(svm.biases)}
+            self.network.head.load_state_dict(head)
         self.record_training(self.network.encoder.seen)
 
-        self._svm_notes = [] if folds is None else [IN_FOLDS]
-        if lone := [name for label, name in enumerate(classes) if len(set(videos.groups[labels == label])) == 1]:
+        if lone := [name for label, name in enumerate(classes) if len(set(rows.groups[labels == label])) == 1]:
             self._svm_notes.append(
                 f"A class of one video or group is always wrong when that is left out: {first_few(lone)}."
             )
-        scores = voted_scores(torch.from_numpy(svm.held_out), len(present)).numpy()
-        return replace(videos, classes=classes, labels=labels, scores=scores)
+        return replace(rows, classes=classes, labels=labels, scores=tempered(scores, temperature).numpy())
 
     def result(self, split: str, logged: dict[str, float]) -> dict[str, Any]:
         result = super().result(split, logged)

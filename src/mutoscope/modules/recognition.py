@@ -2,31 +2,24 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from mutoscope.batches import UNRECORDED, DataNeeds, Seen, merge_seen
 from mutoscope.clips import ClipSpec, Video, VideoPart
+from mutoscope.clips.cache import Cache
 from mutoscope.errors import UserError
-from mutoscope.metrics.predictions import NO_GROUPS, UNRECORDED_LABELS, Predictions, VideoMeans, write_scores
+from mutoscope.metrics.predictions import NO_GROUPS, UNRECORDED_LABELS, Predictions, write_scores
+from mutoscope.metrics.segments import Labelled, Segment, score_segments
+from mutoscope.metrics.summaries import Summaries, Summary
 from mutoscope.models import DiscriminatorKind, load_encoder
 from mutoscope.modules.base import TaskModule, gather
 from mutoscope.nets import Classifier, Encoder, GeometryEncoder
 from mutoscope.nets.network import build
 from mutoscope.storage.formats import SECTION
 from mutoscope.text import counted, first_few, listed
-
-
-class _VideoOutput(NamedTuple):
-    """A video's mean output over its clips, or else why it can't be read."""
-
-    video: Video
-    mean: np.ndarray | None
-    clips: int
-    fault: str | None
-    notes: tuple[str, ...]
 
 
 class Recognition(TaskModule):
@@ -42,13 +35,16 @@ class Recognition(TaskModule):
     network: Classifier
 
     def start_from(
-        self, init_from: Any, discriminator: DiscriminatorKind, classes: list[str] | None, *shape: Any
+        self, init_from: Any, discriminator: DiscriminatorKind, untrained: bool, classes: list[str] | None, *shape: Any
     ) -> Encoder:
         """Load or build the encoder, put a head on it, and return it. Call this after `save_hyperparameters`."""
-        if isinstance(init_from, str | Path):
+        if isinstance(init_from, dict):  # `load_from_checkpoint` passes a recipe
+            encoder = build(Encoder, init_from)
+        elif init_from is None:
+            encoder = GeometryEncoder(*shape)
+        else:
             encoder = load_encoder(init_from, discriminator)
-        else:  # `load_from_checkpoint` passes a recipe
-            encoder = GeometryEncoder(*shape) if init_from is None else build(Encoder, init_from)
+            encoder = encoder.untrained() if untrained else encoder
         # A checkpoint holds the recipe in place of a path, so that it outlives what it started from.
         self.hparams["init_from"] = encoder.recipe()
         self._attach_head(encoder, classes or ["", ""])
@@ -57,6 +53,7 @@ class Recognition(TaskModule):
         self.seen: Seen = encoder.seen
         self.split_record: dict[str, Any] | None = None
         self.predictions: Predictions | None = None
+        self._summaries: Summaries | None = None
         return encoder
 
     def classifier(self, encoder: Encoder, classes: list[str]) -> Classifier:
@@ -66,15 +63,30 @@ class Recognition(TaskModule):
         """Return `(B, D)`, to be averaged over a video."""
         raise NotImplementedError
 
-    def predict(self, means: np.ndarray, videos: Predictions, counts: np.ndarray) -> Predictions:
-        """Return `videos` with their scores filled in."""
+    def predict(self, summaries: np.ndarray, rows: Predictions, counts: np.ndarray) -> Predictions:
+        """Return `rows` with their scores filled in. A row is a video of so many clips, or one clip of a segment."""
         raise NotImplementedError
 
+    def feature_cache(self) -> Cache | None:
+        """Return where videos' summaries may be kept."""
+        return None
+
+    @property
+    def summaries(self) -> Summaries:
+        """Made at their first use in a stage, by when the weights are loaded."""
+        self._summaries = self._summaries or Summaries(self.network.summarise, self.feature_cache())
+        return self._summaries
+
+    def is_known(self, video: Video) -> bool:
+        return self.summaries.is_known(video)
+
     def needs(self) -> DataNeeds:
-        return DataNeeds(clip_spec=self.clip_spec, classes=self.classes, split_record=self.split_record, seen=self.seen)
+        trained = DataNeeds(clip_spec=self.clip_spec, classes=self.classes, split_record=self.split_record)
+        return trained._replace(seen=self.seen, is_known=self.is_known)
 
     def connect(self, datamodule: object, training: bool) -> None:
         super().connect(datamodule, training)
+        self._summaries = None
         if not (classes := self.data.classes or self.classes):
             raise UserError(f"{type(self).__name__} needs a LabelledDataModule, or its own `classes` option.")
         self.use_classes(classes)
@@ -109,39 +121,52 @@ class Recognition(TaskModule):
         self.split_record = checkpoint.get("split_record")
 
     def on_validation_epoch_start(self) -> None:
-        self._means, self._outputs = VideoMeans(), list[_VideoOutput]()
+        self._read: list[tuple[Video, Summary | str]] = []
 
     def validation_step(self, part: VideoPart, batch_idx: int) -> None:
-        mean, clips = self._means.add(part, lambda clips: self.clip_outputs(clips, part.video.label)) or (None, 0)
-        if part.last:
+        summary = self.summaries.add(part, lambda clips: self.clip_outputs(clips, part.video.label))
+        if outcome := part.fault or summary:
             # A plain loader doesn't know what the network has learned from.
             is_seen = self.trainer.testing and part.video.id in self.needs().seen
-            video = part.video._replace(split="train") if is_seen else part.video
-            mean_array = None if mean is None else mean.numpy().copy()
-            self._outputs.append(_VideoOutput(video, mean_array, clips, part.fault, part.notes))
+            self._read.append((part.video._replace(split="train") if is_seen else part.video, outcome))
 
     def on_validation_epoch_end(self) -> None:
-        read = gather(self._outputs) if self.trainer.world_size > 1 else self._outputs
-        read.sort(key=lambda one: one.video.name)
-        self._faults = [f"{one.video.name}: {one.fault}" for one in read if one.fault and one.video.split != "train"]
-        self._notes = [f"{one.video.name}: {', '.join(one.notes)}" for one in read if one.notes]
-        usable, self._outputs = [one for one in read if one.mean is not None], []
-        held_out = np.flatnonzero([one.video.split != "train" for one in usable])
+        read, self._read, self._summaries = gather(self._read) if self.trainer.world_size > 1 else self._read, [], None
+        read.sort(key=lambda one: (one[0].recording, one[0].span or ()))
+        usable = [(video, summary) for video, summary in read if isinstance(summary, Summary)]
+        self._faults = [f"{v.name}: {fault}" for v, fault in read if isinstance(fault, str) and v.split != "train"]
+        self._notes = [f"{video.name}: {', '.join(summary.notes)}" for video, summary in usable if summary.notes]
+        held_out = np.flatnonzero([video.split != "train" for video, _ in usable])
         if len(self._faults) > len(held_out):
             raise UserError(f"Most of the videos can't be used. Mend or remove them:\n{listed(self._faults)}")
         if not len(held_out):
             raise UserError("The network has learned from every video that was read. Test it on others.")
-        videos, means, counts, *_ = zip(*usable, strict=True)
+        videos, summaries = zip(*usable, strict=True)
         label_of = {name: label for label, name in enumerate(self.network.classes)}
         unscored = Predictions(
             np.array(self.network.classes),
             np.array([video.name for video in videos]),
             np.array([label_of[video.label] for video in videos]),
             np.array([video.group or video.name for video in videos]),
-            np.empty(0),
+            np.empty(len(videos)),
             np.array([video.id for video in videos]),
         )
-        self.predictions = predictions = self.predict(np.array(means), unscored, np.array(counts)).select(held_out)
+        lengths = np.array([len(summary.rows) for summary in summaries])
+        owners, firsts = np.repeat(np.arange(len(videos)), lengths), lengths.cumsum() - lengths
+        counts = (np.array([summary.clips for summary in summaries]) // lengths)[owners]
+        rows = self.predict(np.concatenate([summary.rows for summary in summaries]), unscored.select(owners), counts)
+        self.predictions = predictions = rows.merged(firsts).select(held_out)
+        windows = np.split(rows.scores, firsts[1:])
+        self._timelines = score_segments(
+            Labelled(
+                video.recording,
+                Segment(video.span[0], video.span[1], int(rows.labels[firsts[n]])),
+                summaries[n].times,
+                windows[n],
+            )
+            for n in held_out
+            if (video := videos[n]).span
+        )
 
         metrics = predictions.metrics()
         logged = {"accuracy": metrics["accuracy"]}
@@ -157,7 +182,11 @@ class Recognition(TaskModule):
     def result(self, split: str, logged: dict[str, float]) -> dict[str, Any]:
         """Return the accuracies, with every video that should have been scored and wasn't."""
         assert self.predictions is not None
-        result, report, whole = self.predictions.metrics(), self.data.split_reports.get(split), self.data.report
+        result, report, whole = (
+            self.predictions.metrics() | self._timelines,
+            self.data.split_reports.get(split),
+            self.data.report,
+        )
         notes = [] if result["groups"] else [NO_GROUPS]
         if UNRECORDED.keys() & self.needs().seen.keys():
             notes.append(UNRECORDED_LABELS)
@@ -189,4 +218,3 @@ class Recognition(TaskModule):
 
     def _attach_head(self, encoder: Encoder, classes: list[str]) -> None:
         self.network = self.classifier(encoder, classes).to(self.device)
-        self.network.encoder = encoder

@@ -8,7 +8,10 @@ from mutoscope.nets.encoders import DiscriminatorEncoder, Encoder, GeometryEncod
 from mutoscope.nets.flownet import FlowNetS
 from mutoscope.nets.g3an import G3ANGenerator, G3ANImageDiscriminator, G3ANVideoDiscriminator
 from mutoscope.nets.gan import Discriminator, VideoGenerator, generate
+from mutoscope.nets.hub import HubEncoder
+from mutoscope.nets.joined import JoinedEncoder, ModuleEncoder
 from mutoscope.nets.mocogan import MoCoGANGenerator, MoCoGANImageDiscriminator, MoCoGANVideoDiscriminator
+from mutoscope.nets.motion import MotionEncoder
 
 # A stored network is built only from classes that are imported, and a new backbone may be nothing but a file here.
 for _module in iter_modules(__path__):

@@ -1,10 +1,14 @@
 """An encoder with a linear head: a video's scores, and where in its frames the evidence lies."""
 
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mutoscope.batches import Seen
+from mutoscope.batches import Seen, to_uint8, to_unit
+from mutoscope.clips import Video, read_clips, stack_clips
+from mutoscope.errors import UserError
 from mutoscope.nets.encoders import Encoder
 from mutoscope.nets.network import Network, Recipe, build
 
@@ -12,26 +16,66 @@ from mutoscope.nets.network import Network, Recipe, build
 LOG_ODDS_AT_MARGIN = 2
 
 
+def mean_and_trend(outputs: Tensor) -> tuple[Tensor, Tensor]:
+    """Return what `Encoder.embeddings` takes, `(1, D)` each, for one video's clips' outputs `(N, D)`."""
+    places = torch.arange(outputs.shape[0], device=outputs.device)[:, None]
+    weights = (2 * places - places[-1]) / places[-1].clamp(min=1)
+    return outputs.mean(0, keepdim=True), (weights * outputs).mean(0, keepdim=True)
+
+
 class Classifier(Network):
-    """A video's `scores` come from the mean of its clips' `clip_outputs`."""
+    """A video's `scores` come from a summary of its clips' `clip_outputs`.
+
+    Attributes:
+        classes: Their names.
+        seen: The labelled videos that it has learned from.
+    """
 
     seen: Seen = frozendict()
+    head: nn.Linear
 
-    def __init__(self, encoder: Recipe, classes: list[str], outputs: int) -> None:
+    def __init__(self, encoder: Encoder | Recipe, classes: list[str]) -> None:
         super().__init__()
         self.encoder, self.classes = build(Encoder, encoder), classes
-        self.head = nn.Linear(self.encoder.channels, outputs)
+
+    def forward(self, videos: Tensor) -> Tensor:
+        """Return the scores `(B, classes)` of videos `(B, T, 3, H, W)`, which are float in [0, 1] or uint8.
+
+        Videos of any length and size are cut as in `classify`. One that has the shape of a clip is taken as it is.
+        """
+        spec, device = self.encoder.clip_spec, next(self.parameters()).device
+        if videos.ndim != 5 or videos.shape[2] != 3:
+            raise UserError(f"Videos must be (batch, frames, 3, height, width), not {tuple(videos.shape)}.")
+        videos = to_unit(videos) if videos.dtype == torch.uint8 else videos
+        if videos.shape[1:] == (spec.frames, 3, *spec.size):
+            return self.clip_scores(videos)
+        summaries = []
+        for frames in to_uint8(videos).movedim(2, -1).cpu().numpy():
+            clips = (stack_clips([cut], spec, 1) for cut in read_clips(Video(Path("a video"), pixels=frames), spec))
+            with torch.no_grad():
+                outputs = torch.cat([self.clip_outputs(to_unit(clip.to(device))) for clip in clips])
+            summaries.append(self.summarise(*mean_and_trend(outputs)))
+        return self.scores(torch.cat(summaries))
+
+    def clip_scores(self, clips: Tensor) -> Tensor:
+        """Return the scores of clips, each by itself."""
+        outputs = self.clip_outputs(clips)
+        return self.scores(self.summarise(outputs, torch.zeros_like(outputs)))
 
     def clip_outputs(self, clips: Tensor) -> Tensor:
-        """Map clips `(B, T, 3, H, W)` in [0, 1] to `(B, D)`."""
+        """Return `(B, D)` for clips `(B, T, 3, H, W)` in [0, 1]."""
         raise NotImplementedError
 
-    def scores(self, means: Tensor) -> Tensor:
-        """Map `(videos, D)` to `(videos, classes)`. A row sums to 1, and its first highest entry is the prediction."""
-        raise NotImplementedError
+    def summarise(self, means: Tensor, trends: Tensor) -> Tensor:
+        """Return a row for each video, from the `mean_and_trend` of its clips' outputs."""
+        return means
+
+    def scores(self, summaries: Tensor) -> Tensor:
+        """Return `(videos, classes)`. A row sums to 1, and its first highest entry is the prediction."""
+        return summaries
 
     def class_weights(self) -> Tensor:
-        """Return how much each channel counts for each class, as `(classes, channels)`."""
+        """Return how much each channel speaks for each class, as `(classes, channels)`."""
         raise NotImplementedError
 
     def activation_maps(self, clips: Tensor, label: int) -> Tensor:
@@ -39,45 +83,49 @@ class Classifier(Network):
         weights, blank = self.class_weights(), torch.full_like(clips[:1], 0.5)
         # What a blank clip gives comes from the padding, and what speaks for all classes alike changes no score.
         maps = self.encoder(clips) - self.encoder(blank)
+        if maps.shape[2:] == (1, 1):
+            raise UserError("This encoder gives no feature maps to explain. Use a convolutional one, such as resnet18.")
         return torch.einsum("bchw,c->bhw", maps, weights[label] - weights.mean(0))
 
 
 class SoftmaxClassifier(Classifier):
     """Average pooling, dropout and one linear layer. A video's score is the mean of its clips' softmax."""
 
-    def __init__(self, encoder: Recipe, classes: list[str], dropout: float = 0.0) -> None:
-        super().__init__(encoder, classes, len(classes))
-        self.dropout = nn.Dropout(dropout)
+    def __init__(self, encoder: Encoder | Recipe, classes: list[str], dropout: float = 0.0) -> None:
+        super().__init__(encoder, classes)
+        self.head, self.dropout = nn.Linear(self.encoder.channels, len(classes)), nn.Dropout(dropout)
 
-    def forward(self, clips: Tensor) -> Tensor:
+    def logits(self, clips: Tensor) -> Tensor:
         return self.head(self.dropout(self.encoder.pooled(clips)))
 
     def clip_outputs(self, clips: Tensor) -> Tensor:
-        return self(clips).softmax(1)
-
-    def scores(self, means: Tensor) -> Tensor:
-        return means
+        return self.logits(clips).softmax(1)
 
     def class_weights(self) -> Tensor:
         return self.head.weight
 
 
 class SVMClassifier(Classifier):
-    """A linear SVM for each pair of classes, on a video's mean features at unit length."""
+    """A linear SVM for each pair of classes, on a video's embedding, with a temperature that calibrates its scores."""
 
-    def __init__(self, encoder: Recipe, classes: list[str]) -> None:
-        super().__init__(encoder, classes, len(classes) * (len(classes) - 1) // 2)
+    def __init__(self, encoder: Encoder | Recipe, classes: list[str]) -> None:
+        super().__init__(encoder, classes)
+        self.head = nn.Linear(sum(self.encoder.widths), len(classes) * (len(classes) - 1) // 2)
+        self.temperature = nn.Buffer(torch.ones(()))
 
     def clip_outputs(self, clips: Tensor) -> Tensor:
         return self.encoder.pooled(clips)
 
-    def scores(self, means: Tensor) -> Tensor:
-        weight, bias = (tensor.cpu().double() for tensor in (self.head.weight, self.head.bias))
-        return voted_scores(F.linear(self.encoder.normalize(means.cpu().double()), weight, bias), len(self.classes))
+    def summarise(self, means: Tensor, trends: Tensor) -> Tensor:
+        return self.encoder.embeddings(means, trends)
+
+    def scores(self, summaries: Tensor) -> Tensor:
+        decisions = F.linear(summaries, self.head.weight.to(summaries), self.head.bias.to(summaries))
+        return tempered(voted_scores(decisions, len(self.classes)), self.temperature.to(summaries))
 
     def class_weights(self) -> Tensor:
         first, second = torch.triu_indices(len(self.classes), len(self.classes), 1, device=self.head.weight.device)
-        total = self.head.weight.new_zeros(len(self.classes), self.encoder.channels)
+        total = self.head.weight.new_zeros(len(self.classes), self.head.in_features)
         return total.index_add(0, first, self.head.weight).index_add(0, second, -self.head.weight)
 
 
@@ -92,4 +140,8 @@ def voted_scores(decisions: Tensor, classes: int) -> Tensor:
     odds = (LOG_ODDS_AT_MARGIN * decisions).clamp(-50, 50).exp()
     coupled = 1 / (1 + zeros.index_add(1, first, 1 / odds).index_add(1, second, odds))
     ranking = votes.argsort(dim=1, descending=True, stable=True)
-    return zeros.scatter(1, ranking, F.normalize(coupled, p=1, eps=1e-300).sort(descending=True).values)
+    return zeros.scatter(1, ranking, F.normalize(coupled, p=1, eps=1e-30).sort(descending=True).values)
+
+
+def tempered(scores: Tensor, temperature: Tensor | float) -> Tensor:
+    return (scores.log() / temperature).softmax(1)

@@ -21,20 +21,44 @@ IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 class Encoder(Network):
     """Clips `(B, T, 3, H, W)` in [0, 1] to feature maps `(B, channels, h, w)`.
 
-    A video's embedding is `normalize` of the mean of its clips' `pooled` features.
+    Attributes:
+        clip_spec: The clips that it was trained on, or that suit it.
+        seen: The labelled videos that it has learned from.
+        exportable: Whether it is all torch, as ONNX needs.
     """
 
     channels: int
     clip_spec: ClipSpec
-    """The clips that it was trained on, or that suit it."""
     seen: Seen = frozendict()
+    exportable = True
+
+    @property
+    def cacheable(self) -> bool:
+        """Whether its recipe and weights decide its features. A user's code may change while those stay."""
+        return all(part.is_ours for part in self.modules() if isinstance(part, Network))
+
+    @property
+    def widths(self) -> list[int]:
+        """The lengths of the parts of an embedding: one for each encoder that was joined."""
+        return [self.channels]
 
     def pooled(self, clips: Tensor) -> Tensor:
         return self(clips).mean((2, 3))
 
-    def normalize(self, means: Tensor) -> Tensor:
-        """Return the embeddings, of length 1, for mean features `(videos, channels)`."""
+    def embeddings(self, means: Tensor, trends: Tensor) -> Tensor:
+        """Return videos' embeddings, of length 1.
+
+        Args:
+            means: `(videos, channels)`: the means of their clips' `pooled` features.
+            trends: The same means, with weights from -1 for the first clip to 1 for the last.
+        """
         return F.normalize(means)
+
+    def untrained(self) -> Encoder:
+        """Return the same encoder with fresh weights."""
+        fresh = build(Encoder, self.recipe())
+        fresh.clip_spec = self.clip_spec
+        return fresh
 
 
 class GeometryEncoder(Encoder):
@@ -106,3 +130,10 @@ class I3DEncoder(Encoder):
 
     def forward(self, clips: Tensor) -> Tensor:
         return self.body.maps(clips).mean(2)
+
+    def untrained(self) -> Encoder:
+        fresh = super().untrained()
+        for name, buffer in fresh.named_buffers():
+            if name.endswith(".weight"):
+                nn.init.kaiming_normal_(buffer)
+        return fresh

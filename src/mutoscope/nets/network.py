@@ -16,7 +16,7 @@ type Recipe = dict[str, Any]
 
 
 class Network(nn.Module):
-    """Remembers its constructor's arguments, which must be plain: numbers, text, booleans, and lists of those."""
+    """Remembers its constructor's arguments, which must be plain: numbers, text, booleans, networks, and lists."""
 
     capturable: ClassVar[bool] = False
     """Whether a CUDA graph can replay it: it reads nothing from the GPU, and makes no tensor on the host."""
@@ -34,13 +34,26 @@ class Network(nn.Module):
         network.__dict__["_init_args"] = defaults | {p.name: arg for p, arg in zip(names, args, strict=False)} | kwargs
         return network
 
+    @property
+    def is_ours(self) -> bool:
+        return type(self).__module__.startswith("mutoscope.nets.")
+
     def recipe(self) -> Recipe:
         try:
-            return {"class_path": _class_path(type(self)), "init_args": json.loads(json.dumps(self._init_args))}
+            return {
+                "class_path": _class_path(type(self)),
+                "init_args": json.loads(json.dumps(self._init_args, default=_nested)),
+            }
         except TypeError as error:
             raise UserError(
                 f"{type(self).__name__} can't be saved: {error}. Give its constructor numbers, text, booleans or lists."
             ) from error
+
+
+def _nested(argument: object) -> Recipe:
+    if not isinstance(argument, Network):
+        raise TypeError(f"it was given a {type(argument).__name__}")
+    return argument.recipe()
 
 
 def _class_path(cls: type) -> str:
@@ -72,8 +85,20 @@ def class_of[N: Network](kind: type[N], recipe: Recipe, trust_code: bool = False
     return known[path]
 
 
-def build[N: Network](kind: type[N], recipe: Recipe, trust_code: bool = False) -> N:
+def build[N: Network](kind: type[N], recipe: Recipe | N, trust_code: bool = False) -> N:
+    """Return the network that a recipe describes. One that is built already stands for itself."""
+    if not isinstance(recipe, dict):
+        return recipe
+    if trust_code:
+        _import_nested(recipe["init_args"])
     return class_of(kind, recipe, trust_code)(**recipe["init_args"])
+
+
+def _import_nested(arguments: Any) -> None:
+    if isinstance(arguments, dict) and "class_path" in arguments:
+        class_of(Network, arguments, trust_code=True)
+    for part in arguments.values() if isinstance(arguments, dict) else arguments if isinstance(arguments, list) else ():
+        _import_nested(part)
 
 
 class Uninitialised(TorchFunctionMode):

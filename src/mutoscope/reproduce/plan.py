@@ -27,6 +27,8 @@ from mutoscope.training.resuming import latest_intact
 from mutoscope.training.settings import FREE_TO_CHANGE, flattened
 
 NOT_IN_NAME = FREE_TO_CHANGE - {"trainer.max_steps"}
+# Options that came after format 1 are left out of a run's name while they have these, their defaults.
+LATER_DEFAULTS = {"data.gaps": "background", "data.join_copies": True, "model.untrained": False}
 TASK_WEIGHTS = ("model.lambda_d", "model.lambda_g")
 PLAIN_DATA = {"svgan": "ClipDataModule", "action": "LabelledDataModule", "scene": "LabelledDataModule"}
 
@@ -136,7 +138,8 @@ class Plan:
 
         # Paths are left out, so that the datasets and the runs may move.
         start = needs.name if needs else run.settings.get("model.init_from")
-        identity = sorted(own.items()), seed, start, [copy and copy.fingerprint for copy in copies], run.datasets
+        named_by = [(key, value) for key, value in own.items() if (key, value) not in LATER_DEFAULTS.items()]
+        identity = sorted(named_by), seed, start, [copy and copy.fingerprint for copy in copies], run.datasets
         if (twin := self._run_with.setdefault(hash_of(identity), run.name)) != run.name:
             raise UserError(
                 f"These options make {twin} and {run.name} one run, which a table compares. Leave them out."

@@ -16,7 +16,7 @@ from platformdirs import user_cache_path
 
 from mutoscope.files import expand_home
 
-Kind = Literal["frames", "films", "samples", "features", "digests", "outputs"]
+Kind = Literal["frames", "films", "samples", "features", "fingerprints", "digests", "outputs"]
 
 LOCK, MARK = ".lock", ".mutoscope"
 # Format 1 left its features unmarked, and they must still be cleared.

@@ -49,6 +49,9 @@ def _gan_from_format_1(stored: dict[str, Any], section: dict[str, Any]) -> None:
 def _classifier_from_format_1(stored: dict[str, Any], section: dict[str, Any]) -> None:
     spec = section.pop("sample_format")
     spec["strides"] = [spec.pop("gap")]
+    if section["network"]["class_path"].endswith("SVMClassifier"):  # whose scores were not calibrated
+        section["weights"]["temperature"] = one = section["weights"]["head.bias"].new_ones(())
+        stored.get("state_dict", {})["network.temperature"] = one
     # Lightning filed the split under the datamodule's class name. An export has none.
     name = next((name for name, part in stored.items() if isinstance(part, dict) and "sides" in part), None)
     unrecorded = {"unrecorded": "train"}

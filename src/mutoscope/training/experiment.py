@@ -15,8 +15,8 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from mutoscope.errors import UserError, first_cause, require_at_least
 from mutoscope.files import expand_home
+from mutoscope.models import names_a_path
 from mutoscope.modules.base import TaskModule
-from mutoscope.storage.networks import is_trained
 from mutoscope.storage.run_folder import RUNS, RunFolder
 from mutoscope.training.parser import Parser, names_other_classes, only_our_classes
 from mutoscope.training.presets import expand_configs, file_at_fault
@@ -98,7 +98,9 @@ class Experiment(LightningCLI):
         start = config.get("model.init_args.init_from")
         # A run that has begun needs only the shape of what it started from, which may be gone by now.
         # But a module that trains nothing measures that again, as it now is.
-        if start and run and self.resumed and (resolve_name(config.model.class_path).trains or not is_trained(start)):
+        parts = map(str, start if isinstance(start, list) else [start])
+        is_gone = any(names_a_path(part) and not expand_home(part).exists() for part in parts)
+        if start and run and self.resumed and (resolve_name(config.model.class_path).trains or is_gone):
             self.require_same(run, within="model")
             config["model.init_args.init_from"] = str(self.resumed.path)
         try:

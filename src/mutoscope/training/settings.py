@@ -10,10 +10,10 @@ from jsonargparse import Namespace
 
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home
-from mutoscope.models import NAMED_ENCODERS
+from mutoscope.models import HUB, names_a_path
 from mutoscope.text import is_table
 
-PATHS = ("weights", "init_from", "root", "films", "chairs")
+PATHS = ("weights", "init_from", "root", "films", "chairs", "labels")
 # These say how long a run goes on, where, and how it is watched.
 FREE_TO_CHANGE = {
     "save_every",
@@ -80,15 +80,17 @@ def _join(key: str, name: str) -> str:
 def resolve_paths(settings: dict[str, Any]) -> None:
     """Make the paths absolute, in place."""
     for section in (settings, settings["model"].get("init_args", {}), settings["data"].get("init_args", {})):
-        paths = [key for key, value in section.items() if _is_path(key, value)]
-        section |= {key: str(expand_home(section[key]).resolve()) for key in paths}
+        section |= {key: _resolved(key, value) for key, value in section.items() if value and key in (*PATHS, "groups")}
 
 
-def _is_path(key: str, value: Any) -> bool:
-    """An encoder may be a name, and groups a pattern."""
-    if key == "init_from" and value in NAMED_ENCODERS:
-        return False
-    return bool(value) and (is_table(value) if key == "groups" else key in PATHS)
+def _resolved(key: str, value: Any) -> Any:
+    """An encoder may be a name or a list, and groups a pattern."""
+    if isinstance(value, list):
+        return [_resolved(key, part) for part in value]
+    if key == "init_from" and value.startswith(HUB) and expand_home(value.removeprefix(HUB)).is_dir():
+        value = value.removeprefix(HUB)
+    is_path = is_table(value) if key == "groups" else key != "init_from" or names_a_path(value)
+    return str(expand_home(value).resolve()) if is_path else value
 
 
 def require_values(class_path: str, arguments: Namespace, within: str) -> None:

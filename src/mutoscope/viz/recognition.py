@@ -1,7 +1,7 @@
-"""Pictures of a classifier: its confusion matrix, and class activation maps over frames."""
+"""Pictures of a classifier: its confusion matrix, its timelines, and class activation maps over frames."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +30,28 @@ def draw_confusion(path: Path, counts: np.ndarray, classes: Sequence[str]) -> No
     for row, column in np.argwhere(counts).tolist() if len(used) <= MOST_WITH_COUNTS else []:
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, str(counts[row, column]), color=colour, ha="center", va="center")
+    _save(figure, path)
+
+
+def draw_ethogram(
+    path: Path, classes: Sequence[str], timelines: Mapping[str, Sequence[tuple[float, float, int]]]
+) -> None:
+    """Draw a panel for each video, with a row for each class that shows when it holds, how long and how often."""
+    figure = Figure((11, len(timelines) * (0.9 + 0.25 * len(classes))), layout="constrained")
+    panels = figure.subplots(len(timelines), squeeze=False)[:, 0]
+    for axes, (video, segments) in zip(panels, timelines.items(), strict=True):
+        names = []
+        for label, name in enumerate(classes):
+            bars = [(start, end - start) for start, end, own in segments if own == label]
+            axes.broken_barh(bars, (label - 0.4, 0.8), color=f"C{label}")
+            names.append(f"{printable(name)[:LONGEST_NAME]} ({len(bars)} ×, {sum(length for _, length in bars):.1f} s)")
+        axes.set_yticks(range(len(classes)), names, parse_math=False)
+        axes.set(xlim=(0, segments[-1][1]), ylim=(len(classes) - 0.5, -0.5), xlabel="Seconds")
+        axes.set_title(printable(video), loc="left", parse_math=False)
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
     with replacing(path) as partial, warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
         figure.savefig(partial, dpi=110)
 

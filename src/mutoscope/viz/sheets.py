@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 
 from mutoscope.batches import to_uint8
+from mutoscope.text import printable
 
 FPS = 12.5
 GAP, WHITE = 2, 255
@@ -27,6 +28,12 @@ def grid(frames: np.ndarray, rows: int, columns: int) -> np.ndarray:
     return rearrange(padded, "(r c) h w k -> (r h) (c w) k", r=rows)[:-GAP, :-GAP]
 
 
+def captioned(picture: np.ndarray, caption: str) -> np.ndarray:
+    sheet = Image.fromarray(np.pad(picture, [(CAPTION, 0), (0, 0), (0, 0)], constant_values=WHITE))
+    ImageDraw.Draw(sheet).text((GAP, GAP), printable(caption), "black", font_size=14)
+    return np.asarray(sheet)
+
+
 def side_by_side(groups: Mapping[str, Sequence[Tensor]]) -> Iterator[np.ndarray]:
     """Yield frames with a captioned square of clips `(T, 3, H, W)` for each group. Small clips are enlarged."""
     side = math.ceil(math.sqrt(max(map(len, groups.values()))))
@@ -34,9 +41,8 @@ def side_by_side(groups: Mapping[str, Sequence[Tensor]]) -> Iterator[np.ndarray]
     zoom = max(LEAST_TILE // videos[0].shape[-2], 1)
     for moment in zip(*videos, strict=True):
         panels = [grid(frames.repeat(zoom, 1).repeat(zoom, 2), side, side) for frames in moment]
-        height, width, _ = panels[0].shape
-        sheet = Image.new("RGB", ((width + CAPTION) * len(panels) - CAPTION, CAPTION + height), "white")
-        for place, (caption, panel) in enumerate(zip(groups, panels, strict=True)):
-            sheet.paste(Image.fromarray(panel), ((width + CAPTION) * place, CAPTION))
-            ImageDraw.Draw(sheet).text(((width + CAPTION) * place + GAP, GAP), caption, "black", font_size=14)
-        yield np.asarray(sheet)
+        spaced = (
+            np.pad(captioned(*both), [(0, 0), (0, CAPTION), (0, 0)], constant_values=WHITE)
+            for both in zip(panels, groups, strict=True)
+        )
+        yield np.hstack(list(spaced))[:, :-CAPTION]

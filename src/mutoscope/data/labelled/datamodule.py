@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from statistics import mode
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,24 +12,27 @@ import numpy as np
 from mutoscope.batches import DataInfo, DataNeeds, LabelledBatch, to_unit
 from mutoscope.clips import Clip, ClipSpec, Crop, Report, Video, VideoIndex, VideoLoader, VideoPart, as_size
 from mutoscope.clips.cache import Entry
+from mutoscope.clips.copies import COPIES_OF
 from mutoscope.clips.reader import Cut
 from mutoscope.clips.store import FrameStore, cache_videos, cut_stored, reading_notes
-from mutoscope.data.base import StepDataModule, TrainingLoader, announce
+from mutoscope.clips.videos import timed_rate
+from mutoscope.data.base import StepDataModule, TrainingLoader, announce, optional_folder
 from mutoscope.data.batching import ClipsByStep
 from mutoscope.data.indexes import PublishedDataset
-from mutoscope.data.labelled.folders import index_class_folders
-from mutoscope.data.labelled.groups import assign_groups
+from mutoscope.data.labelled.folders import NoClasses, index_class_folders
+from mutoscope.data.labelled.groups import assign_groups, join_copies
 from mutoscope.data.labelled.splits import SEEN, SPLITS, Splits, SplitSettings
+from mutoscope.data.labelled.tables import Gaps, find_tables, index_tables
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.media import Decoder, Reading, Skipped
 from mutoscope.text import counted
 
 PAPERS_CLIPS = ClipSpec((224, 224), frames=2, per_video=25, augmentable=True)
-LARGEST_SIZE, MOST_SAMPLES = 2048, 10_000
+LARGEST_SIZE, MOST_SAMPLES, RATES_SAMPLED = 2048, 10_000, 200
 
 
 class LabelledDataModule(StepDataModule):
-    """A folder of videos for each class. For fine-tuning they are split; the probe gets them all.
+    """Videos in class folders, or labelled by a table. For fine-tuning they are split; the probe gets them all.
 
     Args:
         root: Holds the class folders, directly or in folders called train, val and test.
@@ -45,12 +49,16 @@ class LabelledDataModule(StepDataModule):
         samples: Clips a video, spread evenly: by default 25 for fine-tuning, and all there are for the probe.
         reverse: Show every clip backwards.
         mirror: Mirror half of the training clips. That confuses classes which differ as left and right.
-        fps: Resample every video to this frame rate.
+        fps: Resample every video to this frame rate: by default, the commonest among them.
         decoder: The library that decodes video files.
         batch_size: Training clips in a batch, on each device.
         num_workers: Threads that load training batches. By default none on the CPU; on a GPU, a dataset
             under 2 GB is held there, and a larger one gets up to eight. It never changes the batches.
         seed: Fixes which clips are drawn, and not the split. By default, torch's seed at the time of construction.
+        labels: A table with the columns video and label, and perhaps group, split, start and end, in place of class
+            folders. Without those, a labels.csv in root, or Kinetics' train.csv and val.csv, are found by themselves.
+        gaps: What the time outside a recording's segments is: a class of its own, or merely unlabelled.
+        join_copies: Keep videos that are re-encoded, trimmed or otherwise altered copies of each other in one group.
     """
 
     dataset: ClassVar[PublishedDataset | None] = None
@@ -75,6 +83,9 @@ class LabelledDataModule(StepDataModule):
         batch_size: int = 32,
         num_workers: int | None = None,
         seed: int | None = None,
+        labels: str | Path | None = None,
+        gaps: Gaps = "background",
+        join_copies: bool = True,
     ) -> None:
         super().__init__(root, batch_size, num_workers, seed)
         shape = None if size is None else as_size(size)
@@ -87,6 +98,7 @@ class LabelledDataModule(StepDataModule):
             raise UserError("class_level can't be 0, nor groups empty. Give a value, or leave the option out.")
         self.groups, self.class_level = groups and str(groups), class_level
         self.split, self.test_share, self.validation_share = split, test_share, validation_share
+        self.labels, self.gaps, self.join_copies = optional_folder("labels", labels), gaps, join_copies
         self.decoder = Reading(fps, decoder).decoder
         chosen = {"size": shape, "strides": gap, "crop": crop, "per_video": samples, "fps": fps}
         self._chosen: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
@@ -98,8 +110,15 @@ class LabelledDataModule(StepDataModule):
         if self.dataset is not None:
             return self.dataset.open(self.root)
         if self.root is None:
-            raise UserError("Give --data.root a folder with a folder of videos for each class.")
-        return index_class_folders(self.root, self.class_level)
+            raise UserError("Give --data.root a folder with a folder of videos for each class, or with --data.labels.")
+        if self.labels is not None:
+            return index_tables(self.root, [self.labels], self.gaps)
+        try:
+            return index_class_folders(self.root, self.class_level)
+        except NoClasses:
+            if not (tables := find_tables(self.root)):
+                raise
+        return index_tables(self.root, tables, self.gaps)
 
     def connect(self, needs: DataNeeds) -> DataInfo:
         vars(self).pop("_splits", None)
@@ -111,7 +130,9 @@ class LabelledDataModule(StepDataModule):
     @property
     def clip_spec(self) -> ClipSpec:
         """The clips that the module asks for, changed by the user's options."""
-        return replace(self.needs.clip_spec or PAPERS_CLIPS, **self._chosen)
+        spec = replace(self.needs.clip_spec or PAPERS_CLIPS, **self._chosen)
+        # A new classifier records its rate, so that what it is shown later moves at the speed that it knows.
+        return spec if spec.fps or self.needs.split_record else replace(spec, fps=self._commonest_rate)
 
     @property
     def classes(self) -> list[str]:
@@ -150,7 +171,14 @@ class LabelledDataModule(StepDataModule):
         index.identify()
         if self.groups is not None:
             assign_groups(index, self.groups)
+        if self.join_copies and index.published is None:  # a published protocol stays as it is
+            join_copies(index)
         return index
+
+    @cached_property
+    def _commonest_rate(self) -> float | None:
+        videos = self._index.videos[:: len(self._index.videos) // RATES_SAMPLED + 1]
+        return mode(rate and round(rate, 3) for rate in map(timed_rate, videos))
 
     @cached_property
     def _splits(self) -> Splits:
@@ -191,8 +219,8 @@ class LabelledDataModule(StepDataModule):
     def _video_loader(self, videos: list[Video]) -> VideoLoader:
         (rank, world_size), spec = self._rank_and_world_size(), self.clip_spec
         videos = videos[rank::world_size]
-        if not spec.augmentable:
-            return VideoLoader(videos, spec, self.decoder)
+        if not spec.augmentable or any(video.span for video in videos):
+            return VideoLoader(videos, spec, self.decoder, is_known=self.needs.is_known)
         store, number_of = self._store(videos), {video.name: number for number, video in enumerate(videos)}
 
         def cached(video: Video) -> Iterator[Cut]:
@@ -204,8 +232,10 @@ class LabelledDataModule(StepDataModule):
     def _report_on(self, *splits: str) -> Report:
         """Return the report, with the missing and unusable videos of these splits alone."""
         counts = {split: len(videos) for split in (*SPLITS, SEEN) if (videos := self._usable(split))}
-        groups = len({video.group for video in self._index.videos} - {None}) or None
-        clause = f"{counted(sum(counts.values()), 'video')} in {len(self.classes)} classes"
+        named = {video.group or video.name for video in self._index.videos}
+        given = any(video.group and not video.group.startswith(COPIES_OF) for video in self._index.videos)
+        groups, noun = len(named) if given else None, "segment" if any(v.span for v in self._index.videos) else "video"
+        clause = f"{counted(sum(counts.values()), noun)} in {len(self.classes)} classes"
         if len(counts) > 1:
             clause += f" ({', '.join(f'{count:,} {split}' for split, count in counts.items())})"
         unusable = self._unusable()

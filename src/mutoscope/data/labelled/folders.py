@@ -16,6 +16,10 @@ SPLIT_OF_FOLDER = {
 }
 
 
+class NoClasses(UserError):
+    """The folders name no classes, though a table may."""
+
+
 def index_class_folders(root: Path, level: int | None) -> VideoIndex:
     """Index class folders. `level` counts from 1 below `root`, or from -1 above a video; None needs one clear level."""
     if not (paths := find_videos(root)):
@@ -38,12 +42,12 @@ def index_class_folders(root: Path, level: int | None) -> VideoIndex:
             index.skipped.append(Skipped(path, "it is in no class's folder"))
     labels = {video.label for video in index.videos}
     if _name_splits(labels):
-        raise UserError(
+        raise NoClasses(
             f"The folders {', '.join(sorted(labels))} in {root} are splits, and not classes. "
             "Put each video into a folder that names its class, as in train/CLASS/video.mp4."
         )
     if len(labels) < 2:
-        raise UserError(f"{root} must hold two classes or more, as a folder of videos for each.")
+        raise NoClasses(f"{root} must hold two classes or more, as a folder of videos for each, or a labels.csv.")
     return index
 
 
