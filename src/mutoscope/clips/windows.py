@@ -29,6 +29,8 @@ class Recording:
         own_rate = timed_rate(video)
         self.fps, self.seconds = USUAL_FPS if own_rate is None else spec.fps or own_rate, 0.0
         self.video, self.spec = video._replace(span=None), replace(spec, fps=self.fps)
+        if spec.frames > 1:  # windows overlap by half, which finds a segment's ends more exactly
+            self.spec = replace(self.spec, every=None)
         self._decoding = Decoding(decoder, 1, timeline := Timeline())
         self.notes = timeline.notes
 

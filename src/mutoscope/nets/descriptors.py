@@ -6,7 +6,9 @@ mirrored, and colour is not used.
 """
 
 import math
-from itertools import pairwise
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 lazy import cv2
+
+from mutoscope.batches import to_uint8
 
 BINS = 8  # directions in a histogram
 BLOCK = 4  # pixels on a side of the blocks in which directions are counted
@@ -43,22 +47,38 @@ DESCRIPTORS = (
 )
 
 
-def describe(clip: Tensor, points_a_slice: int) -> list[Tensor]:
-    """Return each of the `DESCRIPTORS` for a clip `(T, 3, H, W)`, with positions: `(points, width + POSITION)`."""
-    grey = 0.299 * clip[:, :1] + 0.587 * clip[:, 1:2] + 0.114 * clip[:, 2:]
-    fields, motion = histograms(grey, optical_flow(grey))
-    where = positions(points := place_points(motion, points_a_slice))
-    return [torch.cat([read_cells(fields[kind.field], points, kind), where], 1) for kind in DESCRIPTORS]
+def describe(clips: Tensor, points_a_slice: int) -> list[Tensor]:
+    """Return each of the `DESCRIPTORS` for clips `(B, T, 3, H, W)`, with positions: `(B, points, width + POSITION)`."""
+    greys, described = 0.299 * clips[:, :, :1] + 0.587 * clips[:, :, 1:2] + 0.114 * clips[:, :, 2:], []
+    for grey, flow in zip(greys, optical_flows(greys), strict=True):  # one at a time stays in the processor's cache
+        fields, motion = histograms(grey, flow)
+        where = positions(points := place_points(motion, points_a_slice))
+        described.append([torch.cat([read_cells(fields[kind.field], points, kind), where], 1) for kind in DESCRIPTORS])
+    return list(map(torch.stack, zip(*described, strict=True)))
 
 
-def optical_flow(grey: Tensor) -> Tensor:
-    """Return DIS flow in pixels between consecutive frames: (T, 1, H, W) to (T - 1, 2, H, W)."""
+def optical_flows(greys: Tensor) -> Iterator[Tensor]:
+    """Yield each clip's DIS flow in pixels, `(T - 1, 2, H, W)`, for clips `(B, T, 1, H, W)`.
+
+    This is two thirds of the work, so a pair that several clips share is matched once, and threads match ahead.
+    """
+    frames = to_uint8(greys[:, :, 0]).cpu().numpy()
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        match = cache(lambda pair: pool.submit(_dis, np.frombuffer(pair, np.uint8).reshape(2, *frames.shape[2:])))
+        for pending in [[match(clip[time : time + 2].tobytes()) for time in range(len(clip) - 1)] for clip in frames]:
+            yield (
+                torch.from_numpy(np.stack([flow.result() for flow in pending]))
+                .movedim(-1, 1)
+                .contiguous()
+                .to(greys.device)
+            )
+
+
+def _dis(pair: np.ndarray) -> np.ndarray:
     dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     dis.setFinestScale(0)
     dis.setVariationalRefinementIterations(2)
-    frames = (grey[:, 0] * 255).round().byte().cpu().numpy()
-    flow = np.stack([dis.calc(a, b, None) for a, b in pairwise(frames)])  # type: ignore[call-overload]
-    return torch.from_numpy(flow).permute(0, 3, 1, 2).contiguous().to(grey.device)
+    return dis.calc(pair[0], pair[1], None)  # type: ignore[call-overload]
 
 
 def pixel_grid(like: Tensor) -> Tensor:

@@ -94,8 +94,7 @@ class MotionEncoder(Encoder):
                 f"The motion encoder takes 4, 7, 10, 13, 16... frames, with sides of 32, 36, 40..., "
                 f"not {frames} of {height}×{width}. Change --data.frames or --data.size."
             )
-        # One clip at a time stays in the processor's cache.
-        return list(map(torch.stack, zip(*(describe(clip, self.points) for clip in clips.float()), strict=True)))
+        return describe(clips.float(), self.points)
 
     def forward(self, clips: Tensor) -> Tensor:
         with torch.autocast(clips.device.type, enabled=False):
