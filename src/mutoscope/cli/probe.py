@@ -1,0 +1,52 @@
+"""The short way to a classifier."""
+
+from json import dumps
+from typing import Literal
+
+lazy from mutoscope.cli import trainer
+lazy from mutoscope.data.labelled.datamodule import LabelledDataModule
+lazy from mutoscope.models import default_encoders
+
+
+def probe(
+    videos: str,
+    *,
+    out: str | None = None,
+    encoder: list[str] | None = None,
+    labels: str | None = None,
+    groups: str | None = None,
+    gaps: Literal["background", "unlabelled"] = "background",
+    untrained: bool = False,
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
+    json: bool = False,
+) -> None:
+    """Make a classifier from labelled videos, and score it on each of them with the video's group left out.
+
+    It is an SVM on fixed encoders. mutoscope test -c scene/folder runs the same with every option.
+
+    Args:
+        videos: A folder with a folder of videos for each class, or with videos that a table labels.
+        out: The run's folder: by default a new one under runs/.
+        encoder: A run, checkpoint or export; motion, resnet18 or i3d; or hf:ORG/NAME. Repeat it to join several.
+            By default the best that we have measured, and for segments of recordings a quicker one.
+        labels: A table with the columns video and label, and perhaps group, split, start and end.
+        groups: Which videos show one person or recording: a CSV file, or a pattern such as '^([a-z]+)_'.
+        gaps: What the time outside a recording's segments is: a class of its own, or merely unlabelled.
+        untrained: Give the encoder fresh weights, as a control.
+        device: Where the encoder runs.
+        json: Print JSON in place of a table.
+    """
+    if not encoder:
+        encoder = default_encoders(LabelledDataModule(videos, labels=labels, gaps=gaps).open())
+    options = {
+        "model.init_from": encoder[0] if len(encoder) == 1 else dumps(encoder),
+        "model.untrained": "true" if untrained else None,
+        "data.root": videos,
+        "data.labels": labels,
+        "data.groups": groups,
+        "data.gaps": gaps,
+        "trainer.accelerator": device,
+        "trainer.default_root_dir": out,
+    }
+    arguments = [f"--{name}={value}" for name, value in options.items() if value is not None]
+    trainer.main("test", ["-c", "scene/folder", *arguments, *(["--json"] if json else [])])
