@@ -25,6 +25,7 @@ from mutoscope.data.labelled.splits import SEEN, SPLITS, Splits, SplitSettings
 from mutoscope.data.labelled.tables import Gaps, find_tables, index_tables
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.media import Decoder, Reading, Skipped
+from mutoscope.media.reading import HIGHEST_FPS, LOWEST_FPS
 from mutoscope.text import counted
 
 PAPERS_CLIPS = ClipSpec((224, 224), frames=2, per_video=25, augmentable=True)
@@ -114,11 +115,14 @@ class LabelledDataModule(StepDataModule):
         if self.labels is not None:
             return index_tables(self.root, [self.labels], self.gaps)
         try:
-            return index_class_folders(self.root, self.class_level)
+            index = index_class_folders(self.root, self.class_level)
         except NoClasses:
             if not (tables := find_tables(self.root)):
                 raise
-        return index_tables(self.root, tables, self.gaps)
+            return index_tables(self.root, tables, self.gaps)
+        if (table := self.root / "labels.csv").is_file():
+            index.notes.append(f"The folders name the classes. To read them from {table}, give it as the labels.")
+        return index
 
     def connect(self, needs: DataNeeds) -> DataInfo:
         vars(self).pop("_splits", None)
@@ -178,7 +182,8 @@ class LabelledDataModule(StepDataModule):
     @cached_property
     def _commonest_rate(self) -> float | None:
         videos = self._index.videos[:: len(self._index.videos) // RATES_SAMPLED + 1]
-        return mode(rate and round(rate, 3) for rate in map(timed_rate, videos))
+        rates = (rate if rate and LOWEST_FPS <= rate <= HIGHEST_FPS else None for rate in map(timed_rate, videos))
+        return mode(rate and round(rate, 3) for rate in rates)
 
     @cached_property
     def _splits(self) -> Splits:

@@ -11,7 +11,7 @@ from mutoscope.media import Skipped, find_videos
 
 SPLIT_OF_FOLDER = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "validation"),
+    **dict.fromkeys(["val", "valid", "validate", "validation"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
 

@@ -13,28 +13,19 @@ from mutoscope.data.labelled.folders import SPLIT_OF_FOLDER
 from mutoscope.data.labelled.groups import VideoNames, plain
 from mutoscope.errors import UserError
 from mutoscope.media import Skipped, UnreadableVideo, declared_frames, find_videos, frame_rate
-from mutoscope.text import first_few, is_table, listed, read_rows
+from mutoscope.text import counted, first_few, is_table, listed, read_rows
 
 Gaps = Literal["background", "unlabelled"]
 # The headings of each column, surest first. Kinetics has `youtube_id` and `time_start`, and BORIS `Behavior`.
 HEADINGS = {
-    "video": (
-        "video",
-        "youtube id",
-        "media file name",
-        "media file",
-        "file",
-        "filename",
-        "file name",
-        "path",
-        "recording",
-    ),
+    "video": ("video", "youtube id", "media file name", "media file", "file", "filename", "path", "recording"),
     "label": ("label", "behavior", "behaviour", "class", "action"),
     "group": ("group",),
     "split": ("split", "subset"),
     "start": ("start", "time start", "start time", "onset"),
     "end": ("end", "stop", "time end", "end time", "stop time", "offset"),
     "source": ("source",),
+    "time offset": ("time offset",),
 }
 TIME = re.compile(r"(?:(?:(\d+):)?(\d+):(?=[0-5]?\d(?!\d)))?(\d+(?:[.,]\d*)?|\.\d+)\s*(?:s|secs?|seconds?)?")
 SHORTEST_GAP, LONGEST_OVERRUN = 0.25, 1.0  # seconds; less is rounding
@@ -52,8 +43,11 @@ def find_tables(root: Path) -> list[Path]:
     """Return the tables of labels that lie in a dataset's folder: `labels.csv`, or Kinetics' file for each split."""
     files = [path for folder in (root, root / "annotations") if folder.is_dir() for path in sorted(folder.iterdir())]
     tables = [path for path in files if is_table(path.name) and path.suffix.lower() != ".txt"]
-    named = [path for path in tables if path.stem.lower() == "labels"]
-    return named or [path for path in tables if path.stem.lower() in SPLIT_OF_FOLDER]
+    if named := [path for path in tables if path.stem.lower() == "labels"]:
+        return named
+    # A test split may be published without its labels.
+    splits = (path for path in tables if path.stem.lower() in SPLIT_OF_FOLDER)
+    return [path for path in splits if any(map(_columns, read_rows(path).values()))]
 
 
 def index_tables(root: Path, tables: list[Path], gaps: Gaps) -> VideoIndex:
@@ -63,7 +57,8 @@ def index_tables(root: Path, tables: list[Path], gaps: Gaps) -> VideoIndex:
     index = VideoIndex(f"{root}, labelled by {', '.join(table.name for table in tables)}", list(found.values()))
     index.require_videos()
     index.videos, rows_of, spellings = [], defaultdict[str, list[_Row]](list), dict[str, str]()
-    for row in (row for table in tables for row in _rows(table, found, index)):
+    splits = {table: SPLIT_OF_FOLDER.get(table.stem.lower()) if len(tables) > 1 else None for table in tables}
+    for row in (row for table in tables for row in _rows(table, splits[table], found, index)):
         # "Walk" and "walk " are one class.
         label = spellings.setdefault(plain(row.video.label), row.video.label)
         rows_of[row.video.name].append(row._replace(video=row.video._replace(label=label)))
@@ -104,7 +99,7 @@ def _columns(cells: list[str]) -> dict[str, int]:
     )
 
 
-def _rows(table: Path, videos: dict[str, Video], index: VideoIndex) -> Iterator[_Row]:
+def _rows(table: Path, usual_split: str | None, videos: dict[str, Video], index: VideoIndex) -> Iterator[_Row]:
     lines = read_rows(table)
     first = next((line for line, cells in lines.items() if _columns(cells)), None)
     if first is None:
@@ -115,29 +110,36 @@ def _rows(table: Path, videos: dict[str, Video], index: VideoIndex) -> Iterator[
         raise UserError(
             f"{table} needs both the columns start and end, in seconds or as mm:ss. It has: {', '.join(heading)}"
         )
-    is_kinetics = _heading(heading[columns["video"]]) == "youtube"
+    is_kinetics, instants = _heading(heading[columns["video"]]) == "youtube", []
+    if "source" in columns and "start" not in columns and "observation" in map(_heading, heading):
+        raise UserError(f"{table} has no starts and stops. In BORIS, choose Export events, then Aggregated events.")
     for line, cells in lines.items():
         cell = dict.fromkeys(HEADINGS, "") | {name: "".join(cells[at : at + 1]).strip() for name, at in columns.items()}
         place = f"line {line} of {table.name}"
         if line <= first or cells == heading or not cell["video"] + cell["label"]:
             continue
-        if re.search(r"player #.*[;|].*\.", cell["source"]):
+        if re.match(r"player #1:[^|]*;", cell["source"]):
             raise UserError(f"The times on {place} run over several media files. Give each its own BORIS observation.")
-        if (split := SPLIT_OF_FOLDER.get(cell["split"].lower())) is None and cell["split"]:
+        if re.search("[1-9]", cell["time offset"]):
+            raise UserError(f"The times on {place} have an offset. Count them from the video's start, and set it to 0.")
+        split = SPLIT_OF_FOLDER.get(cell["split"].lower()) if cell["split"] else usual_split
+        if cell["split"] and not split:
             raise UserError(f"The split on {place} must be train, val or test, not {cell['split']}.")
         span = _span(cell["start"], cell["end"], place)
         # Kinetics' files are cut to their spans, and named after them.
         cut = is_kinetics and span and names.find(f"{cell['video']}_{span[0]:06.0f}_{span[1]:06.0f}", table)
         if not (name := cut or names.find(cell["video"], table)):
             index.missing.append(Video(Path(cell["video"]), split=split, name=f"{cell['video']} ({place})"))
-        elif not cell["label"] or (span and span[0] == span[1]):
-            index.skipped.append(
-                Skipped(videos[name].path, f"{place} has no {'duration' if cell['label'] else 'label'}")
-            )
+        elif not cell["label"]:
+            index.skipped.append(Skipped(videos[name].path, f"{place} has no label"))
+        elif span and span[0] == span[1]:
+            instants.append(place)
         else:
             video, group = videos[name], plain(cell["group"]) or (cell["video"] if is_kinetics else None)
             is_whole = cut or (is_kinetics and span and _seconds(video) <= span[1] - span[0] + LONGEST_OVERRUN)
             yield _Row(place, video._replace(label=cell["label"], split=split, group=group), None if is_whole else span)
+    if instants:
+        index.notes.append(f"Left out, {counted(len(instants), 'event')} of no duration: {first_few(instants)}.")
 
 
 def _span(start: str, end: str, place: str) -> tuple[float, float] | None:
@@ -189,6 +191,5 @@ def _segments(rows: list[_Row], gap_label: str | None, index: VideoIndex) -> Ite
         pieces = list(run)
         start, end = pieces[0][0], pieces[-1][1]
         if video:
-            yield video._replace(
-                name=f"{video.name} at {start:g}-{end:g} s", span=(start, end), group=video.group or video.name
-            )
+            name = f"{video.name} at {round(start, 3):.10g}-{round(end, 3):.10g} s"
+            yield video._replace(name=name, span=(start, end), group=video.group or video.name)
