@@ -54,7 +54,7 @@ def export_onnx(run: str | Path, out: Path, trust_code: bool = False) -> None:
     metadata = program.model.metadata_props
     metadata |= {
         "classes": json.dumps(classifier.classes),
-        "clip_spec": json.dumps(asdict(spec) | {"hop": spec.hop}),
+        "clip_spec": json.dumps(asdict(spec) | {"stride": spec.stride, "span": spec.span, "hop": spec.hop}),
     }
     with replacing(out) as partial:
         program.save(partial, external_data=False)

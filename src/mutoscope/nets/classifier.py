@@ -134,12 +134,13 @@ def voted_scores(decisions: Tensor, classes: int) -> Tensor:
 
     Classes rank by votes, as in libsvm. The values are the pairs' odds, coupled as by Price et al. (1994).
     """
-    first, second = torch.triu_indices(classes, classes, 1)
+    first, second = torch.triu_indices(classes, classes, 1, device=decisions.device)
     zeros = decisions.new_zeros(len(decisions), classes)
     votes = zeros.scatter_add(1, first.where(decisions > 0, second), torch.ones_like(decisions))
     odds = (LOG_ODDS_AT_MARGIN * decisions).clamp(-50, 50).exp()
     coupled = 1 / (1 + zeros.index_add(1, first, 1 / odds).index_add(1, second, odds))
-    ranking = votes.argsort(dim=1, descending=True, stable=True)
+    # Ties go to the earlier class. ONNX has no stable sort.
+    ranking = (votes * classes - torch.arange(classes, device=votes.device)).argsort(dim=1, descending=True)
     return zeros.scatter(1, ranking, F.normalize(coupled, p=1, eps=1e-30).sort(descending=True).values)
 
 

@@ -72,7 +72,9 @@ class _Fast:
         self.weight.data = channels_last(self.weight.data)
 
     def forward(self: Any, input: Tensor, *output_size: Any, **options: Any) -> Tensor:
-        if output_size or options or input.ndim != len(self.kernel_size) + 2 or not _is_plain(self):
+        # A quick route is chosen for one batch size, and an exported graph must take any.
+        is_usual = input.ndim == len(self.kernel_size) + 2 and _is_plain(self) and not torch.compiler.is_exporting()
+        if output_size or options or not is_usual:
             return super().forward(input, *output_size, **options)  # type: ignore[misc]
         # `weight` is read only once: under spectral norm, each read is a power iteration.
         return convolve(input, self.weight, self.bias, self.stride, self.padding, self.transposed)
