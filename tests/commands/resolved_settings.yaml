@@ -31,6 +31,14 @@
 -c geometry/stereo:
   {<<: *geometry-chairs, data.class_path: mutoscope.StereoFilmsDataModule, data.score_all: null,
    model.learning_rate: 0.0005, model.milestones: [60000], model.task: disparity, trainer.max_steps: 80000}
+-c pretrain/quick: &pretrain-quick
+  {data.batch_size: 16, data.cached_clips: 2400, data.class_path: mutoscope.ClipDataModule, data.crop: stretch,
+   data.decoder: pyav, data.frames: 16, data.mirror: false, data.score_clips: 2048, data.size: [120, 160],
+   data.stride: 1, model.class_path: mutoscope.MotionPretrainModule, model.dimensions: 48, model.points: 128,
+   model.whitening_steps: 25, model.words: 48, save_every: 50, trainer.log_every_n_steps: 10, trainer.max_steps: 150}
+-c pretrain/full:
+  {<<: *pretrain-quick, data.batch_size: 32, data.cached_clips: 20000, model.dimensions: 64, model.points: 256,
+   model.whitening_steps: 50, model.words: 128, save_every: 200, trainer.max_steps: 1000}
 -c scene/folder: &scene-folder
   {data.batch_size: 32, data.class_path: mutoscope.LabelledDataModule, data.decoder: pyav, data.mirror: false,
    data.reverse: false, data.split: 1, data.test_share: 0.25, model.batch_norm: true,

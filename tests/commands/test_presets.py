@@ -9,6 +9,7 @@ import yaml
 from small_features import use_small_features
 from tiny import TINY
 
+from mutoscope.reproduce.plan import LATER_DEFAULTS
 from mutoscope.training.experiment import ParsedExperiment
 from mutoscope.training.presets import presets
 
@@ -24,7 +25,8 @@ DATASETS = {
 @pytest.mark.parametrize("words", RESOLVED)
 def test_a_command_line_resolves_to_the_settings_that_it_was_released_with(words):
     expected = {name: value for name, value in RESOLVED[words].items() if value is not None}
-    assert ParsedExperiment("fit", words.split()).chosen() == expected
+    chosen = ParsedExperiment("fit", words.split()).chosen()
+    assert {name: value for name, value in chosen.items() if (name, value) not in LATER_DEFAULTS.items()} == expected
 
 
 def test_every_preset_has_its_settings_recorded():

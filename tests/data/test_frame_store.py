@@ -93,10 +93,11 @@ def test_spans_arrays_and_oblong_sizes_give_the_same_clips_read_or_cached(tmp_pa
     spans = {None: range(50), (0.2, 0.6): range(5, 15), (1.6, 1e6): range(40, 50), (1, np.inf): range(25, 50)}
     videos = [Video(path, span=span, pixels=pixels) for span in spans]
     store, report = open_videos(VideoIndex("spans", [*videos, videos[0]._replace(span=(0, 0.2))]), spec)
-    assert [video.cause for video in report.skipped] == ["it has 5 of the 7 frames that a clip needs"]
+    assert not report.skipped
+    assert store.read(4)[:4, 6, 10, 0].tolist() == [0, 1, 3, 4]  # five frames, stretched to a clip
     for number, (video, times) in enumerate(zip(videos, spans.values(), strict=True)):
         expected = np.stack([fit_frame(frames[time], 12, 20) for time in times])
-        np.testing.assert_array_equal(store.read(number), expected)
+        np.testing.assert_array_equal(store.read(number), [*expected[:7:2], *expected[-7::2]])
         clips = stack_clips(read_clips(video, spec), spec, 2)
         np.testing.assert_array_equal(clips.movedim(2, -1), [expected[:7:2], expected[-7::2]])
     decoded.clear()

@@ -39,8 +39,9 @@ def test_clips_take_the_frames_that_the_spec_says(tmp_path):
     assert times(video, frames=2, strides=8, reverse=True) == [[8, 0], [9, 1], [10, 2]]
     assert times(video, frames=2, strides=10, per_video=2) == [[0, 10], [0, 10]]
     assert times(video, frames=4, strides=2) == [[0, 2, 4, 6], [3, 5, 7, 9]]
+    assert times(video, frames=3, strides=6, per_video=2) == [[0, 5, 10]] * 2  # stretched
     with pytest.raises(UserError, match="11 of the 12 frames"):
-        times(video, frames=2, strides=11, per_video=2)
+        times(video, frames=2, strides=11, per_video=2, augmentable=True)
 
 
 @pytest.mark.parametrize("declared", [0, 5, 12, 400])

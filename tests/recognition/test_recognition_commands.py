@@ -151,10 +151,12 @@ def test_the_probe_is_an_svm_on_embeds_features_and_classifies_new_videos(cli, v
 
 def test_the_probe_counts_what_it_cannot_read(cli, tmp_path):
     root = class_folders(tmp_path, ["anna", "ben"])
-    encode(root / "short/1.mkv", blinking("red", 70, length=2))
+    encode(root / "red/short.mkv", blinking("red", 70, length=2))
+    (root / "broken").mkdir()
+    (root / "broken/1.mkv").write_bytes(b"not a video")
     result = json.loads(cli(*PROBE, "--data.root", root, "--json").out)
-    assert (result["count"], result["skipped"], result["classes"]) == (6, 1, 3)
-    assert "2 of the 3 frames" in result["notes"][-1]
+    assert (result["count"], result["skipped"], result["classes"]) == (7, 1, 3)
+    assert "1 video unusable: broken/1.mkv" in result["notes"][-1]
 
 
 def test_two_ranks_probe_as_one_does(cli, videos):

@@ -16,6 +16,7 @@ from mutoscope.storage.formats import FORMAT
 from mutoscope.training.experiment import ParsedExperiment
 
 MODULES = {"geometry": "GeometryPretrainModule", "action": "ActionFinetuneModule", "probe": "SceneProbeModule"}
+MODULES |= {"pretrain": "MotionPretrainModule"}
 
 
 def stored(pattern):
@@ -52,7 +53,10 @@ def test_a_stored_run_loads_and_goes_on_as_it_would_have(folder, capsys):
     last = Path("run/checkpoints/last.ckpt")
     module = getattr(mutoscope, MODULES.get(folder.name, "SVGANModule")).load_from_checkpoint(last)
     assert_same(module.state_dict(), dict(read_checkpoint(last)["state_dict"]))
-    assert_same(list(module.state_dict().values()), list(stored_weights("run").values()))
+    loaded = module.state_dict()
+    if (folder.parent.name, folder.name) == ("format-1", "probe"):
+        assert loaded.pop("network.temperature") == 1
+    assert_same(list(loaded.values()), list(stored_weights("run").values()))
     if module.trains:
         assert next_losses() == pytest.approx(read(folder / "answer.json")["next_losses"], rel=1e-3)
         assert "Resuming run from step 2" in capsys.readouterr().err
