@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -15,6 +14,7 @@ from mutoscope.clips import ClipSpec, VideoIndex
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home
 from mutoscope.metrics.i3d import load_i3d
+from mutoscope.nets.hub import require_hub_libraries
 from mutoscope.nets.network import Network, class_of, load_weights, restore
 from mutoscope.storage.hub import download
 from mutoscope.storage.networks import Stored, is_trained, read_stored
@@ -164,8 +164,7 @@ def _flow_encoder(source: Source, stored: Stored) -> nets.Encoder:
 
 
 def _hub_encoder(name: str) -> nets.Encoder:
-    if not (find_spec("transformers") and find_spec("timm")):
-        raise UserError(f"{HUB}{name} needs transformers and timm: pip install 'mutoscope[hub]'")
+    require_hub_libraries(HUB + name)
     if expand_home(name).is_dir():
         return nets.HubEncoder.from_pretrained(expand_home(name))
     download(name, "config.json", f"the files of {name}", "Check its name and the connection, or name a folder.")

@@ -1,6 +1,7 @@
 """Image and video models of transformers and timm, as encoders."""
 
 import re
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,7 @@ class HubEncoder(Encoder):
         pooled_by_model: bool,
     ) -> None:
         super().__init__()
+        require_hub_libraries("This encoder")
         self.crop, self.pooled_by_model = crop, pooled_by_model
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1), persistent=False)
         self.register_buffer("deviation", torch.tensor(deviation).view(3, 1, 1), persistent=False)
@@ -90,6 +92,11 @@ class HubEncoder(Encoder):
             return last
         pooled = getattr(output, "pooler_output", None) if self.pooled_by_model else None
         return (last.flatten(1, -2).mean(1) if pooled is None else pooled.flatten(1))[..., None, None]
+
+
+def require_hub_libraries(user: str) -> None:
+    if not (find_spec("transformers") and find_spec("timm")):
+        raise UserError(f"{user} needs transformers and timm: pip install 'mutoscope[hub]'")
 
 
 def _safe(settings: Any) -> Any:
