@@ -8,7 +8,7 @@ INSTALL := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(B
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-17s %s\n", $$1, $$2}' Makefile
 
-install: .venv/.installed ## Make .venv and install mutoscope into it
+install: .venv/.installed-extras ## Make .venv and install mutoscope into it, with hub models and ONNX
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
@@ -17,12 +17,16 @@ install: .venv/.installed ## Make .venv and install mutoscope into it
 	$(INSTALL) --editable .
 	@touch $@
 
+.venv/.installed-extras: pyproject.toml | .venv/pyvenv.cfg
+	$(INSTALL) --editable '.[hub,onnx]'
+	@touch $@ .venv/.installed
+
 # With bytecode, as pip does it: where Python may not write any, each process that a test starts would compile torch.
 .venv/.installed-dev: pyproject.toml | .venv/pyvenv.cfg
 	UV_COMPILE_BYTECODE=1 $(INSTALL) --editable '.[dev]'
-	@touch $@ .venv/.installed
+	@touch $@ .venv/.installed .venv/.installed-extras
 
-demo: install ## Train a small SVGAN and write a GIF; DATA=folder uses your videos
+demo: .venv/.installed ## Train a small SVGAN and write a GIF; DATA=folder uses your videos
 	@$(BIN)/mutoscope fit -c svgan/quick --trainer.limit_val_batches 0 $(if $(DATA),--data.root "$$DATA")
 
 test: .venv/.installed-dev ## Run the tests
@@ -37,6 +41,6 @@ lint: .venv/.installed-dev ## Run ruff, mypy and import-linter
 bench: .venv/.installed-dev ## Time mutoscope beside the plain baseline; ARGS=--help lists the options
 	$(BIN)/python -m benchmarks speed $(ARGS)
 
-reproduce-table1: install ## Table 1 of both papers, on the datasets under DATA; QUICK=1 runs it small
+reproduce-table1: .venv/.installed ## Table 1 of both papers, on the datasets under DATA; QUICK=1 runs it small
 	@$(BIN)/mutoscope reproduce svgan-table1 geometry-table1 $(if $(DATA),--data "$$DATA") \
 		$(if $(filter-out 0 no false,$(QUICK)),--quick) $(ARGS)

@@ -16,6 +16,7 @@ from PIL import Image
 from small_features import use_small_features
 from tiny import NETWORKS
 
+from mutoscope import ClipSpec, models, nets
 from mutoscope.training.experiment import ParsedExperiment
 
 ENCODER = {"width": 4, "stages": 1}
@@ -27,6 +28,7 @@ OVERLAYS = {  # for each family of presets, the model's settings and the data's
     "geometry": (ENCODER, {"size": 16, "batch_size": 2, "score_pairs": 2}),
     "action": (ENCODER, {"size": 32, "batch_size": 2, "samples": 2}),
     "scene": (ENCODER, {"size": 32, "samples": 2}),
+    "pretrain": ({"words": 2, "dimensions": 2}, {"size": 32, "frames": 4, "batch_size": 2, "cached_clips": 4}),
 }
 SHORTER = {
     "sample": ["--count=4"],
@@ -60,6 +62,12 @@ def shortened(words):
     return [*words, "-c", "overlay.yaml"]
 
 
+def small_motion_encoder():
+    encoder = nets.MotionEncoder(dimensions=2, words=2, points=4)
+    encoder.clip_spec = ClipSpec((32, 32), frames=4, every=8)
+    return encoder
+
+
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
     """Everything that the manual takes its reader to have."""
@@ -68,6 +76,9 @@ def inputs(tmp_path_factory):
         miniatures.video_folder(root / name, lengths=(48,) * 4)
     class_folders(root / "classes")
     miniatures.encode(root / "new-videos/clip.mp4", blinking("red", 0), "libx264", "yuv420p")
+    for seed, day in enumerate(("monday", "tuesday")):
+        miniatures.encode(root / f"recordings/{day}.mp4", blinking("red", seed, 90), "libx264", "yuv420p")
+    (root / "segments.csv").write_text(*blocks(ROOT / "docs/timelines.md", "csv"))
     for seed, name in enumerate(("first.png", "second.png")):
         Image.fromarray(texture(24, 32, seed)).save(root / name)
     flying_chairs(root)
@@ -88,6 +99,8 @@ def inputs(tmp_path_factory):
 @pytest.mark.parametrize("page", [page for page, script in SCRIPTS.items() if commands(script)])
 def test_a_pages_commands_run(page, inputs, cli, monkeypatch):
     use_small_features(monkeypatch)
+    monkeypatch.setitem(models.NAMED_ENCODERS, "motion", small_motion_encoder)
+    monkeypatch.setattr(models, "BEST_FROM_THE_HUB", "motion")  # no download
     shutil.copytree(inputs, Path.cwd(), dirs_exist_ok=True)
     monkeypatch.setenv("HOME", str(Path.cwd()))
     if "runs/001" in SCRIPTS[page]:  # the demo's
@@ -96,6 +109,5 @@ def test_a_pages_commands_run(page, inputs, cli, monkeypatch):
         if {"--trainer.devices", "wandb"} & set(words):  # these need other machines
             ParsedExperiment(words[0], words[1:])
             continue
-        words = ["null" if word == "resnet18" else word for word in words]  # no download
         cli(*shortened(words))
         assert "--out" not in words or Path(words[words.index("--out") + 1]).exists()

@@ -24,7 +24,7 @@ from mutoscope import models
 from mutoscope.metrics import generation
 from mutoscope.training import presets
 
-TRAIN, LOAD, PROBE, ENCODE, COMMANDS = blocks(ROOT / "docs/python.md", "python|sh")
+TRAIN, LOAD, PROBE, CLASSIFY, ENCODE, COMMANDS = blocks(ROOT / "docs/python.md", "python|sh")
 NETWORKS, CONFIG, DATASET, DATASET_CONFIG, OBJECTIVE, OBJECTIVE_CONFIG, ENCODER, METRIC = blocks(
     ROOT / "docs/architecture.md", "python|yaml"
 )
@@ -47,13 +47,14 @@ def test_the_scripts_run_from_a_file_with_no_main_guard(cli):
     encode(Path("new-videos/new.mkv"), blinking("red", 99, length=31))
     parts = [SMALLER, TRAIN.replace("100_000", "2"), "assert trainer.callback_metrics['val/fvd'] > 0", PROBE]
     Path("script.py").write_text("\n".join(parts))
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT / "src"), str(ROOT / "tests")])}
     printed = subprocess.check_output([sys.executable, "script.py"], env=environment, encoding="utf-8")
     assert printed.endswith("['red']\n")
 
     cli("export", "svgan.ckpt", "--out", "export")
-    exec(LOAD + ENCODE, names := {})
+    exec(LOAD + CLASSIFY + ENCODE, names := {})
     assert names["clips"].shape == (8, 32, 3, 32, 32)
+    assert names["scores"].shape == (2, 3)
     assert names["features"].shape == (4, names["encoder"].channels)
 
 
@@ -146,9 +147,9 @@ def probe(cli, encoder):
 def test_a_new_source_of_encoders_is_one_row(cli, monkeypatch):
     monkeypatch.setattr(models, "NAMED_ENCODERS", dict(models.NAMED_ENCODERS))
     exec(ENCODER, dict(vars(models)))
-    assert probe(cli, "motion")["accuracy"] == 1
+    assert probe(cli, "energy")["accuracy"] == 1
     assert mutoscope.classify_videos("probe", blinking("green", 99)).labels == ["green"]
-    assert mutoscope.embed_videos("motion", "classes").features.shape == (15, 48)
+    assert mutoscope.embed_videos("energy", "classes").features.shape == (15, 48)
 
 
 def test_a_new_generation_metric_is_one_row(cli, monkeypatch):

@@ -22,6 +22,7 @@ WRITTEN_BY_THE_READER = {
     "modules/arrow.py",
     "configs/arrow.yaml",
     "my_networks.py",
+    "classify.py",
 }
 
 
