@@ -37,6 +37,8 @@ ONE_GROUP = (
     "column `group`, or if these are near-copies by design, set --data.join_copies false."
 )
 MOST_CLIPS_A_SEGMENT = 16
+# With steeper decisions a class's score follows its closest contest, and one temperature calibrates that better.
+SHARPENING = 4
 
 
 def _training_rows(videos: np.ndarray) -> np.ndarray:
@@ -135,12 +137,15 @@ class SceneProbeModule(Recognition):
             fold_of = dict(zip(rows.groups[trains], folds, strict=True))
             groups, self._svm_notes = np.array([fold_of[group] for group in rows.groups]), [IN_FOLDS]
         svm = fit_and_leave_out(summaries, labels, groups, self.penalty, trains)
-        scores = voted_scores(torch.from_numpy(svm.held_out), len(present))
+        scores = voted_scores(torch.from_numpy(SHARPENING * svm.held_out), len(present))
         temperature = fit_temperature(scores, torch.from_numpy(labels))
         with torch.inference_mode(False):  # the classifier outlives the test
             self.use_classes(classes.tolist())
             self.network.temperature.fill_(temperature)
-            head = {"weight": torch.tensor(svm.weights * scales), "bias": torch.tensor(svm.biases)}
+            head = {
+                "weight": torch.tensor(SHARPENING * svm.weights * scales),
+                "bias": torch.tensor(SHARPENING * svm.biases),
+            }
             self.network.head.load_state_dict(head)
         self.record_training(self.network.encoder.seen)
 

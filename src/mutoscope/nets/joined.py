@@ -47,10 +47,11 @@ class JoinedEncoder(Encoder):
         return [width for member in self.members for width in member.widths]
 
     def forward(self, clips: Tensor) -> Tensor:
-        views = (self._view(clips, spec) for spec in self.specs)
-        return torch.cat([member.pooled(view) for member, view in zip(self.members, views, strict=True)], 1)[
-            ..., None, None
-        ]
+        features = []
+        for member, spec in zip(self.members, self.specs, strict=True):
+            views = self._views(clips, spec)
+            features.append(member.pooled(views.flatten(0, 1)).unflatten(0, (-1, views.shape[1])).mean(1))
+        return torch.cat(features, 1)[..., None, None]
 
     def embeddings(self, means: Tensor, trends: Tensor) -> Tensor:
         channels = [member.channels for member in self.members]
@@ -60,20 +61,25 @@ class JoinedEncoder(Encoder):
     def untrained(self) -> Encoder:
         return self.of([member.untrained() for member in self.members])
 
-    def _view(self, clips: Tensor, spec: ClipSpec) -> Tensor:
-        """Return the middle of the clips, in time and space, as one member's spec has it."""
+    def _views(self, clips: Tensor, spec: ClipSpec) -> Tensor:
+        """Return the clips as one member's spec has them, `(B, N, T, 3, H, W)`: N shorter ones that cover each."""
         _, frames, _, height, width = clips.shape
         step = spec.stride // self.stride if spec.frames > 1 else 1
-        clips = clips[:, (frames - 1 - (spec.frames - 1) * step) // 2 :: step][:, : spec.frames]
+        room, count = (
+            frames - 1 - (spec.frames - 1) * step,
+            round(frames / (spec.frames * step)) if spec.frames > 2 else 1,
+        )
+        starts = [room * number // (count - 1) for number in range(count)] if count > 1 else [room // 2]
+        views = torch.stack([clips[:, start::step][:, : spec.frames] for start in starts], 1)
         if spec.crop != "stretch":
             zoom = min(height / spec.size[0], width / spec.size[1])
             rows, columns = (round(side * zoom) for side in spec.size)
-            clips = clips.narrow(3, (height - rows) // 2, rows).narrow(4, (width - columns) // 2, columns)
-        if clips.shape[3:] == spec.size:
-            return clips
-        is_much_smaller = clips.shape[3] > 1.5 * spec.size[0]
-        scaled = F.interpolate(clips.flatten(0, 1), spec.size, mode="bilinear", antialias=is_much_smaller)
-        return scaled.unflatten(0, (-1, spec.frames))
+            views = views.narrow(4, (height - rows) // 2, rows).narrow(5, (width - columns) // 2, columns)
+        if views.shape[4:] == spec.size:
+            return views
+        is_much_smaller = views.shape[4] > 1.5 * spec.size[0]
+        scaled = F.interpolate(views.flatten(0, 2), spec.size, mode="bilinear", antialias=is_much_smaller)
+        return scaled.unflatten(0, (-1, len(starts), spec.frames))
 
 
 def _common(specs: list[ClipSpec]) -> ClipSpec:
