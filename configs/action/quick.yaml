@@ -1,4 +1,4 @@
-# Fine-tuning on any class folders, in a minute or two on two cores. Give it --model.init_from a geometry/quick run
+# Fine-tuning on any class folders. Give it --model.init_from a run: geometry/small takes a minute or two on two cores
 save_every: 100
 model:
   class_path: mutoscope.ActionFinetuneModule

@@ -1,17 +1,17 @@
-# A small flow network from rendered pairs alone, in a few minutes on two cores
+# Accurate flow and disparity from rendered pairs alone, in a few minutes on two cores
 save_every: 100
 model:
   class_path: mutoscope.GeometryPretrainModule
   init_args:
-    width: 16
-    stages: 3
-    batch_norm: true
-    pyramid: true
-    learning_rate: 4.0e-3
+    network: pyramid
+    loss: robust
+    learning_rate: 6.0e-3
     one_cycle: true
+    weight_decay: 0.0
 data:
   class_path: mutoscope.PairDataModule
-  init_args: {size: 64, motion: 8, batch_size: 16, score_pairs: 256}
+  init_args: {size: 96, motion: 20, batch_size: 4, score_pairs: 128}
 trainer:
-  max_steps: 8000
-  val_check_interval: 2000
+  max_steps: 2000
+  val_check_interval: 500
+  gradient_clip_val: 1.0

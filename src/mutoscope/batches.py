@@ -87,6 +87,16 @@ class ScoringBatch(NamedTuple):
     """`(B,)`: the number of the video that each clip is from."""
 
 
+class Estimate(NamedTuple):
+    """One of the flows that a network's loss is taken over."""
+
+    flow: Tensor
+    """`(B, 2, h, w)` in pixels of the input. It may reach past the input's far edges."""
+    stride: int
+    """It has one vector for this many pixels each way: a power of two."""
+    weight: float
+
+
 class Pairs(NamedTuple):
     """Pairs of images, and where each pixel of the first lies in the second."""
 

@@ -55,10 +55,10 @@ def load_generator(path: str | Path, trust_code: bool = False) -> TrainedGenerat
     return TrainedGenerator(generator, stored["steps"])
 
 
-def load_flownet(path: str | Path) -> nets.FlowNetS:
+def load_flownet(path: str | Path) -> nets.FlowNetwork:
     """Load a geometry network; from a run folder, its best."""
     source = Source(path)
-    return source.restore(nets.FlowNetS, source.read("flow"))
+    return source.restore(nets.FlowNetwork, source.read("flow"))
 
 
 def load_classifier(path: str | Path, trust_code: bool = False) -> nets.Classifier:
@@ -115,6 +115,10 @@ def _discriminator(source: Source, stored: Stored) -> nets.Encoder:
 
 def _flow_encoder(source: Source, stored: Stored) -> nets.Encoder:
     shape = stored["network"]["init_args"]
+    if class_of(nets.FlowNetwork, stored["network"], source.trust_code) is nets.PyramidFlow:
+        pyramid = nets.PyramidFlowEncoder(shape["width"])
+        load_weights(pyramid.body, stored["weights"], source.name)
+        return pyramid
     with torch.device("meta"):  # its body is replaced
         encoder = nets.GeometryEncoder(shape["width"], shape["stages"], shape["batch_norm"])
     encoder.body = source.restore(nets.FlowNetS, stored).encoder

@@ -5,9 +5,11 @@ import math
 import pytest
 import torch
 
+from mutoscope.batches import Estimate
 from mutoscope.errors import UserError
 from mutoscope.losses.flow import binned_cross_entropy, end_point, multi_scale, squared_end_point
 from mutoscope.metrics import EndPointError
+from mutoscope.nets import FlowNetS
 
 
 def constant(x, y, *size):
@@ -16,9 +18,10 @@ def constant(x, y, *size):
 
 @pytest.mark.parametrize(("distance", "power"), [(end_point, 1), (squared_end_point, 2)])
 def test_scales_are_weighted_4_2_1_1_1(distance, power):
-    flows = [constant(3 * (k + 1), 4 * (k + 1), 16 >> k, 16 >> k) for k in range(5)]
+    (scales,) = FlowNetS(2).estimates(torch.rand(1, 2, 3, 64, 64), ["flow"])
+    flows = [each._replace(flow=constant(3 * k + 3, 4 * k + 4, 16 >> k, 16 >> k)) for k, each in enumerate(scales)]
     expected = sum(weight * (5 * (k + 1)) ** power for k, weight in enumerate([4, 2, 1, 1, 1])) / 9
-    assert multi_scale(flows, torch.zeros(1, 2, 64, 64), 4, distance) == pytest.approx(expected)
+    assert multi_scale(flows, torch.zeros(1, 2, 64, 64), distance) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("unknown", [math.nan, math.inf, 1.67e9])
@@ -27,7 +30,7 @@ def test_truth_is_averaged_over_its_known_area_alone(unknown):
     truth[0, 0] = torch.tensor([[1, 3, 0, 0, 9], [5, 7, 0, 0, 0]])
     truth[0, 1, :, 2:4] = truth[0, 0, 1, 4] = unknown
     flow = torch.zeros(1, 2, 1, 3, requires_grad=True)
-    loss = multi_scale([flow], truth, 2)
+    loss = multi_scale([Estimate(flow, 2, 1)], truth)
     loss.backward()
     assert loss.item() == pytest.approx((4 * 4 + 1 * 9) / 5)
     assert flow.grad.flatten().tolist() == pytest.approx([-4 / 5, 0, -1 / 5, 0, 0, 0])
@@ -35,7 +38,7 @@ def test_truth_is_averaged_over_its_known_area_alone(unknown):
 
 def test_a_batch_without_a_known_pixel_teaches_nothing():
     flow = torch.ones(1, 2, 2, 2, requires_grad=True)
-    multi_scale([flow], torch.full((1, 2, 8, 8), math.nan), 4).backward()
+    multi_scale([Estimate(flow, 4, 1)], torch.full((1, 2, 8, 8), math.nan)).backward()
     assert (flow.grad == 0).all()
 
 

@@ -25,7 +25,7 @@ TINY = [*SHORT, "--model.width=2", "--trainer.accelerator=cpu"]
 @pytest.fixture(scope="module")
 def first_stage(tmp_path_factory):
     folder = tmp_path_factory.mktemp("flow")
-    main(["fit", "-c", "geometry/quick", *TINY, f"--trainer.default_root_dir={folder}"])
+    main(["fit", "-c", "geometry/small", *TINY, f"--trainer.default_root_dir={folder}"])
     return folder
 
 
@@ -63,7 +63,7 @@ def test_schedules(milestones, cycle, expected):
 )
 def test_each_strategy(options, losses, scored, first_stage, cli):
     options = options.replace("FIRST", str(first_stage)).split()
-    result = json.loads(cli("fit", "-c", "geometry/quick", *TINY, *options, "--json").out)
+    result = json.loads(cli("fit", "-c", "geometry/small", *TINY, *options, "--json").out)
     assert [name[5:] for name in result if name.startswith("loss/")] == losses.split()
     assert {name[4:-4] for name in result if name.endswith("_epe")} - {"mean"} == set(scored.split())
     if " " in scored:
@@ -77,7 +77,7 @@ def test_each_strategy(options, losses, scored, first_stage, cli):
 
 
 def test_a_second_stage_begins_with_the_first_ones_error(first_stage, cli):
-    stage = ["-c", "geometry/quick", *TINY, "--model.task=disparity", "--model.init_from", first_stage]
+    stage = ["-c", "geometry/small", *TINY, "--model.task=disparity", "--model.init_from", first_stage]
     assert cli("prepare", *stage).out.count("Rendered") == 2
     cli("fit", *stage)
     with Path("runs/001/metrics.csv").open() as file:
@@ -113,7 +113,7 @@ def test_equation_1_and_what_stays_frozen(first_stage):
 
 def test_a_second_stage_resumes_exactly_and_outlives_the_first(first_stage, cli):
     shutil.copytree(first_stage, "first")
-    fit = ["fit", "-c", "geometry/quick", *TINY, "--model.task=disparity", "--model.init_from=first"]
+    fit = ["fit", "-c", "geometry/small", *TINY, "--model.task=disparity", "--model.init_from=first"]
     fit += ["--model.one_cycle=false", "--model.milestones=[1,3]"]
     cli(*fit, "--trainer.max_steps=4", "--trainer.default_root_dir=whole")
     cli(*fit, "--trainer.default_root_dir=run")
@@ -182,7 +182,7 @@ def test_disparity_is_positive_where_the_right_view_lies_to_the_left(frames, fir
         ("flow RUN 0.png 1.png --out 1.png", "would be lost"),
         ("flow RUN 0.png 1.png --disparity --out a.png", "learned flow alone"),
         ("sample RUN --out a.gif", "holds a flow network"),
-        ("fit -c geometry/quick --model.init_from RUN", "has width 2, not 16"),
+        ("fit -c geometry/small --model.init_from RUN", "has width 2, not 16"),
         ("fit -c geometry/stereo --model.width 2", "need --data.root"),
     ],
 )
@@ -193,7 +193,7 @@ def test_mistakes_are_named(arguments, message, frames, first_stage, refused):
 @pytest.mark.gpu
 def test_a_gpu_renders_and_scores_as_a_cpu_does(first_stage, cli):
     stage = ["--model.task=disparity", "--model.init_from", first_stage, "--trainer.devices=1"]
-    cli("fit", "-c", "geometry/quick", *TINY, *stage, "--trainer.accelerator=cuda")
+    cli("fit", "-c", "geometry/small", *TINY, *stage, "--trainer.accelerator=cuda")
     on_gpu, on_cpu = (
         json.loads(cli("test", "-c", "runs/001/config.yaml", "--json", f"--trainer.accelerator={device}").out)
         for device in ("cuda", "cpu")

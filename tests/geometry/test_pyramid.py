@@ -40,7 +40,7 @@ def test_pulling_back_reads_where_the_flow_ends():
 
 def test_a_run_keeps_its_pyramid_and_hands_it_on(cli):
     tiny = ["--model.width=2", "--data.size=16", "--data.score_pairs=2", "--trainer.max_steps=1"]
-    cli("fit", "-c", "geometry/quick", "-c", "plus", *tiny, "--trainer.default_root_dir=run")
+    cli("fit", "-c", "geometry/small", "-c", "plus", *tiny, "--trainer.default_root_dir=run")
     assert load_flownet("run").pyramid
     assert GeometryPretrainModule("disparity", "run").network.pyramid
     assert not GeometryPretrainModule("disparity", "run", pyramid=False).network.pyramid

@@ -54,6 +54,8 @@ def shortened(words):
     if family not in OVERLAYS:  # a run's own config, which is short already
         return [*words, "--trainer.max_steps=3"] if "--trainer.max_steps" in options else words
     model, data = OVERLAYS[family]
+    if "geometry/quick" in words:  # whose network has no stages
+        model = {"width": model["width"]}
     trainer = {"max_steps": 2, "accelerator": "cpu"}
     overlay = {"model": {"init_args": model}, "data": {"init_args": data}, "trainer": trainer}
     Path("overlay.yaml").write_text(json.dumps(overlay))

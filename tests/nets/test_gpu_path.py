@@ -51,8 +51,8 @@ def gan(backbone, **options):
     return module, lambda: module.training_step.__wrapped__(module, on_device(2, 16, 3, 32, 32))
 
 
-def geometry(**options):
-    start = nets.FlowNetS(2, 2, True, ["flow", "disparity"]).recipe()
+def geometry(network=None, **options):
+    start = (network or nets.FlowNetS(2, 2, True, ["flow", "disparity"])).recipe()
     module = GeometryPretrainModule("disparity", start, **options).to("meta")
     batch = {"disparity": Pairs(on_device(2, 2, 3, 20, 28), on_device(2, 2, 20, 28))}
     return module, lambda: sum(module.losses(batch).values()).backward()
@@ -68,6 +68,8 @@ STEPS = {
     "g3an": lambda: gan("g3an", image_task="rotation", video_task="segments"),
     "distillation": geometry,
     "literal distillation": lambda: geometry(loss="squared", distillation_loss="cross_entropy"),
+    "pyramid": lambda: geometry(nets.PyramidFlow(2, ["flow", "disparity"]), loss="robust"),
+    "pyramid encoder": lambda: action(lambda: nets.PyramidFlowEncoder(2)),
     "fine-tuning": lambda: action(lambda: nets.GeometryEncoder(2, 2)),
     "resnet18": lambda: action(nets.ResNet18Encoder),
 }

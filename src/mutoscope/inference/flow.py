@@ -25,7 +25,7 @@ from mutoscope.media import (
     write_video,
 )
 from mutoscope.media.images import read_image_header
-from mutoscope.nets import FlowNetS
+from mutoscope.nets import FlowNetwork
 from mutoscope.text import track
 from mutoscope.viz.flow import in_colour, typical_length
 
@@ -58,7 +58,7 @@ def _views(first: Path, second: Path | None, task: Task, one_pair: bool) -> Iter
         yield one, other
 
 
-def predict(network: FlowNetS, pairs: Iterator[Views], task: Task) -> Iterator[Tensor]:
+def predict(network: FlowNetwork, pairs: Iterator[Views], task: Task) -> Iterator[Tensor]:
     """Yield each pair's flow. Small pairs go through the network together."""
     for first in pairs:
         together = [first, *islice(pairs, PIXELS_AT_ONCE // first[0][..., 0].size)]
@@ -74,7 +74,7 @@ def _as_stored(flow: Tensor, task: Task) -> np.ndarray:
 
 
 def write_flows(
-    network: FlowNetS, one: Path, other: Path | None, task: Task, out: str, scale: float | None = None
+    network: FlowNetwork, one: Path, other: Path | None, task: Task, out: str, scale: float | None = None
 ) -> Path:
     """Write what the suffix of `out` names: a `.flo` file or a picture for one pair, a video or a folder for many."""
     require_at_least(1e-3, scale=scale)

@@ -1,5 +1,6 @@
 """Geometry-guided pre-training (Gan et al., CVPR 2018)."""
 
+import inspect
 from pathlib import Path
 from typing import Any, Literal, Self, cast
 
@@ -14,29 +15,31 @@ from mutoscope.losses import flow
 from mutoscope.metrics import EndPointError
 from mutoscope.models import load_flownet
 from mutoscope.modules.base import Pictures, TaskModule
-from mutoscope.nets.flownet import FINEST, FlowNetS
+from mutoscope.nets import FlowNetS, FlowNetwork, PyramidFlow
 from mutoscope.nets.network import build
 from mutoscope.viz.flow import comparison
 
 PAIRS_SHOWN = 4
+NETWORKS: dict[str, type[FlowNetwork]] = {"flownet": FlowNetS, "pyramid": PyramidFlow}
 DISTANCES: dict[str, flow.Distance] = {
     "end_point": flow.end_point,
     "squared": flow.squared_end_point,
+    "robust": flow.robust_end_point,
     "cross_entropy": flow.binned_cross_entropy,
 }
 
 
 class GeometryPretrainModule(TaskModule):
-    """FlowNetS learning flow, disparity or both, without forgetting what an earlier stage learned.
+    """A network learning flow, disparity or both, without forgetting what an earlier stage learned.
 
     Args:
         task: What this stage learns. Both at once is the paper's early fusion.
         init_from: The earlier stage: a run folder, a checkpoint or an export.
-        width: Channels of the first layer: that of init_from, or else 64.
-        stages: How many of the encoder's five stages it has: those of init_from, or else all.
-        batch_norm: BatchNorm in the encoder: as in init_from, or else none.
-        pyramid: Predict from coarse to fine, which finds longer motions than it trained on: as init_from, or else not.
-        loss: The end-point error, or its square.
+        width: Channels of the first layer: that of init_from, or else 64 for FlowNetS and 24 for PyramidFlow.
+        stages: How many of FlowNetS's five stages it has: those of init_from, or else all.
+        batch_norm: BatchNorm in FlowNetS's encoder: as in init_from, or else none.
+        pyramid: Run FlowNetS from coarse to fine, which finds longer motions: as init_from, or else not.
+        loss: The end-point error, its square, or its power of 0.6, which heeds outliers less.
         distillation: Weight of keeping to the earlier stage's answers. 0 is plain fine-tuning.
         distillation_loss: The end-point error, or the paper's cross-entropy, over soft bins of displacement.
         learning_rate: Adam's highest learning rate.
@@ -45,6 +48,7 @@ class GeometryPretrainModule(TaskModule):
         weight_decay: Adam's weight decay. The default is FlowNet's, scaled to this loss.
         compile: Use torch.compile. By default, on a GPU when the run is long enough to repay it.
         cuda_graph: On one GPU, replay what is compiled as CUDA graphs.
+        network: The paper's FlowNetS, or the small PyramidFlow. A later stage always has that of init_from.
     """
 
     kind, monitor = "flow", "val/epe"
@@ -57,7 +61,7 @@ class GeometryPretrainModule(TaskModule):
         stages: int | None = None,
         batch_norm: bool | None = None,
         pyramid: bool | None = None,
-        loss: Literal["end_point", "squared"] = "end_point",
+        loss: Literal["end_point", "squared", "robust"] = "end_point",
         distillation: float = 1.0,
         distillation_loss: Literal["end_point", "cross_entropy"] = "end_point",
         learning_rate: float = 1e-4,
@@ -66,16 +70,18 @@ class GeometryPretrainModule(TaskModule):
         weight_decay: float = 8e-5,
         compile: bool | None = None,
         cuda_graph: bool = True,
+        network: Literal["flownet", "pyramid"] = "flownet",
     ) -> None:
         super().__init__()
         require_at_least(0, distillation=distillation, learning_rate=learning_rate, weight_decay=weight_decay)
         self.trained_tasks: list[Task] = list(TASKS) if task == "both" else [task]
-        shape = {"width": width, "stages": stages, "batch_norm": batch_norm}
-        self.network = _starting_network(init_from, self.trained_tasks, shape, pyramid)
+        options = {"width": width, "stages": stages, "batch_norm": batch_norm, "pyramid": pyramid}
+        self.network = _starting_network(init_from, NETWORKS[network], self.trained_tasks, options)
         self.scored_tasks = self.network.tasks
         old = [task for task in self.scored_tasks if task not in self.trained_tasks]
-        for name in old:
-            self.network.decoders[name].requires_grad_(distillation > 0)
+        if not distillation:
+            for name in old:
+                self.network.freeze(name)
         self.teacher = self.network.with_tasks(old).requires_grad_(False).eval() if old and distillation else None
         self.distillation = distillation
         self.scores_first = init_from is not None  # so that forgetting can be read from the run's own metrics
@@ -99,15 +105,14 @@ class GeometryPretrainModule(TaskModule):
 
     def losses(self, batch: dict[Task, Pairs]) -> dict[str, Tensor]:
         losses: dict[str, Tensor] = {}
+        old_tasks = [] if self.teacher is None else self.teacher.tasks
         for task in self.trained_tasks:
             images, truth = batch[task]
-            features = self.network.encoder(images)
-            losses[task] = flow.multi_scale(self.network.decode(features, task), truth, FINEST, self.distance)
+            new, *old = self.network.estimates(images, [task, *old_tasks])
+            losses[task] = flow.multi_scale(new, truth, self.distance)
             if self.teacher is not None:
-                (old_task,) = self.teacher.tasks
-                recorded = self.teacher.decode(self.teacher.encoder(images), old_task)
-                scales = zip(self.network.decode(features, old_task), recorded, strict=True)
-                losses["distillation"] = flow.over_scales([self.old_distance(*both).mean() for both in scales])
+                (recorded,) = self.teacher.estimates(images, old_tasks)
+                losses["distillation"] = flow.distillation(old[0], recorded, self.old_distance)
         return losses
 
     def train(self, mode: bool = True) -> Self:
@@ -149,7 +154,7 @@ class GeometryPretrainModule(TaskModule):
     def needs(self) -> DataNeeds:
         return DataNeeds(trained_tasks=self.trained_tasks, scored_tasks=self.scored_tasks)
 
-    def exported(self) -> FlowNetS:
+    def exported(self) -> FlowNetwork:
         return self.network
 
     @torch.no_grad()
@@ -164,14 +169,24 @@ class GeometryPretrainModule(TaskModule):
         return pictures
 
 
-def _starting_network(init_from: Any, tasks: list[Task], shape: dict[str, Any], pyramid: bool | None) -> FlowNetS:
-    given = {name: value for name, value in shape.items() if value is not None}
-    if init_from is None:
-        return FlowNetS(**given, tasks=tasks, pyramid=bool(pyramid))
+def _starting_network(
+    init_from: Any, kind: type[FlowNetwork], tasks: list[Task], options: dict[str, Any]
+) -> FlowNetwork:
     if isinstance(init_from, dict):  # from `load_from_checkpoint`
-        return build(FlowNetS, init_from)
-    earlier = load_flownet(init_from)
+        return build(FlowNetwork, init_from)
+    earlier = None if init_from is None else load_flownet(init_from)
+    kind = kind if earlier is None else type(earlier)
+    given = {name: value for name, value in options.items() if value is not None}
+    if foreign := [name for name in given if name not in inspect.signature(kind.__init__).parameters]:
+        whose, preset = (init_from, "quick") if earlier else ("This run", "small")
+        raise UserError(
+            f"--model.{foreign[0]} is an option of FlowNetS, which geometry/small trains. "
+            f"{whose} has a {kind.__name__}. Use -c geometry/{preset}, or set --model.{foreign[0]} to null."
+        )
+    if earlier is None:
+        return kind(**given, tasks=tasks)
+    changes = {"pyramid": given.pop("pyramid")} if "pyramid" in given else {}
     for name, value in given.items():
         if (theirs := earlier.recipe()["init_args"][name]) != value:
             raise UserError(f"{init_from} has {name} {theirs}, not {value}. Set --model.{name} to null.")
-    return earlier.with_tasks([task for task in TASKS if task in (*earlier.tasks, *tasks)], pyramid)
+    return earlier.with_tasks([task for task in TASKS if task in (*earlier.tasks, *tasks)], **changes)

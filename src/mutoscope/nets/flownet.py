@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mutoscope.batches import Task
+from mutoscope.batches import Estimate, Task
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.nets.fast.convolution import Conv2d, ConvTranspose2d, channels_last
 from mutoscope.nets.network import Network
@@ -16,6 +16,8 @@ FLOW_UNIT = 20
 """The layers predict flow in units of this many pixels."""
 FINEST = 4
 """The finest prediction has one vector for this many pixels each way."""
+SCALE_WEIGHTS = (4, 2, 1, 1, 1)
+"""Of each scale in the loss, fine to coarse."""
 # Each stage halves the size, the first twice. A layer is (channels over the width, kernel, stride).
 STAGES = (
     ((1, 7, 2), (2, 5, 2)),
@@ -24,6 +26,31 @@ STAGES = (
     ((8, 3, 2), (8, 3, 1)),
     ((16, 3, 2), (16, 3, 1)),
 )
+
+
+class FlowNetwork(Network):
+    """What geometry pre-training and `mutoscope flow` ask of a network.
+
+    Attributes:
+        tasks: What it has been trained on.
+    """
+
+    tasks: list[Task]
+
+    def forward(self, pairs: Tensor, task: Task = "flow") -> Tensor:
+        """Map pairs `(B, 2, 3, H, W)` in [0, 1] to flow `(B, 2, H, W)`. For left and right views, it is (−d, 0)."""
+        raise NotImplementedError
+
+    def estimates(self, pairs: Tensor, tasks: Sequence[Task]) -> list[list[Estimate]]:
+        """Return, for each task, the flows that training takes its loss over."""
+        raise NotImplementedError
+
+    def with_tasks(self, tasks: Sequence[Task], **changes: Any) -> Self:
+        """Return a copy for these tasks, with any `changes` to the arguments that shape no weights."""
+        raise NotImplementedError
+
+    def freeze(self, task: Task) -> None:
+        """Stop training any weights that only this task uses."""
 
 
 class FlowEncoder(nn.Module):
@@ -96,7 +123,7 @@ class FlowDecoder(nn.Module):
         return [flow.float() * FLOW_UNIT for flow in reversed(flows)]
 
 
-class FlowNetS(Network):
+class FlowNetS(FlowNetwork):
     """Flow or disparity for pairs of any size.
 
     Args:
@@ -121,7 +148,6 @@ class FlowNetS(Network):
         self.decoders = nn.ModuleDict({task: FlowDecoder(self.encoder.widths) for task in tasks})
 
     def forward(self, pairs: Tensor, task: Task = "flow") -> Tensor:
-        """Map pairs `(B, 2, 3, H, W)` in [0, 1] to flow `(B, 2, H, W)`. For left and right views, it is (−d, 0)."""
         if task not in self.decoders:
             raise UserError(f"This network has learned {self.tasks[0]} alone. Train a stage with --model.task {task}.")
 
@@ -130,17 +156,23 @@ class FlowNetS(Network):
 
         return coarse_to_fine(estimate, pairs) if self.pyramid else estimate(pairs)
 
+    def estimates(self, pairs: Tensor, tasks: Sequence[Task]) -> list[list[Estimate]]:
+        features = self.encoder(pairs)
+        return [
+            [Estimate(flow, FINEST << n, SCALE_WEIGHTS[n]) for n, flow in enumerate(self.decode(features, task))]
+            for task in tasks
+        ]
+
+    def freeze(self, task: Task) -> None:
+        self.decoders[task].requires_grad_(False)
+
     def decode(self, features: Sequence[Tensor], task: Task) -> list[Tensor]:
         flows = self.decoders[task](features)
         return flows if task == "flow" else [F.pad(flow[:, :1], (0, 0, 0, 0, 0, 1)) for flow in flows]
 
-    def with_tasks(self, tasks: Sequence[Task], pyramid: bool | None = None) -> Self:
+    def with_tasks(self, tasks: Sequence[Task], **changes: Any) -> Self:
         """Return a copy with these decoders. A new one starts from the old one: disparity is flow along one axis."""
-        arguments: dict[str, Any] = self._init_args | {
-            "tasks": list(tasks),
-            "pyramid": self.pyramid if pyramid is None else pyramid,
-        }
-        copy = type(self)(**arguments)
+        copy = type(self)(**self._init_args | {"tasks": list(tasks), "pyramid": self.pyramid} | changes)
         copy.encoder.load_state_dict(self.encoder.state_dict())
         for task, decoder in copy.decoders.items():
             decoder.load_state_dict(self.decoders[task if task in self.decoders else self.tasks[0]].state_dict())

@@ -17,7 +17,7 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel has the folder inside the package; a checkout has it at the top.
 FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
 OVERLAYS = ("plus",)
-"""Each family may have its own."""
+"""Each family may have its own, and so may one preset, as PRESET-plus."""
 _CONFIG = re.compile(r"-c=?(.*)|--c(?:o|on|onf|onfi|onfig)?(?:=(.*))?")  # every spelling that argparse takes
 _CLASS = re.compile(r"(--(?:data|model)(?:(?:\.init_args)?\.(?:generator|\w+_discriminator))?)(?:\.class_path)?(=.*)?")
 
@@ -88,9 +88,10 @@ def _locate(name: str, beside: Path, earlier: list[Path]) -> Path:
     if RunFolder(path).exists():
         return RunFolder(path).config
     if name in OVERLAYS:
-        families = [file.parent.name for file in earlier if file.parent.parent == FOLDER]
-        if families and f"{families[-1]}/{name}" in known:
-            return known[f"{families[-1]}/{name}"]
+        if shipped := [file for file in earlier if file.parent.parent == FOLDER]:
+            family, preset = shipped[-1].parent.name, shipped[-1].stem.removesuffix(f"-{name}")
+            if overlay := known.get(f"{family}/{preset}-{name}") or known.get(f"{family}/{name}"):
+                return overlay
         having = ", ".join(preset.replace(f"/{name}", "/*") for preset in known if preset.endswith(f"/{name}"))
         raise UserError(f"-c {name} changes the preset before it, which must be one of {having}. Name that first.")
     remedy = did_you_mean(name, [*known, *OVERLAYS], "mutoscope presets lists them.")
