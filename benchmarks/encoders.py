@@ -1,13 +1,15 @@
-"""Train geometry/quick and its second stage, and score their flow or probe them. Run it again to resume."""
+"""Train the geometry presets, and score their flow or probe them. Run it again to resume."""
 
 import contextlib
 import io
 import json
 import statistics
+import time
 from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
@@ -16,6 +18,7 @@ from mutoscope import load_flownet
 from mutoscope.cli.main import main as mutoscope
 from mutoscope.media import find_videos, read_flow
 from mutoscope.metrics import EndPointError
+from mutoscope.nets import PyramidFlow
 
 MIDDLEBURY = {"im2.png": ("im6.png", "disp2.png", 4), "view1.png": ("view5.png", "disp1.png", 2)}
 
@@ -34,13 +37,13 @@ class Runs:
         return json.loads((self._once("test", name, "test.json", *options) / "test.json").read_text())
 
     def geometry_stages(self, seed: int) -> tuple[Path, Path]:
-        """Train on flow, and then on disparity without forgetting it."""
-        flow = self.fit(f"flow-{seed}", "-c=geometry/quick", f"--seed_everything={seed}")
+        """Train FlowNetS on flow, and then on disparity without forgetting it."""
+        flow = self.fit(f"flow-{seed}", "-c=geometry/small", f"--seed_everything={seed}")
         return flow, self.second_stage(f"progressive-{seed}", flow, f"--seed_everything={seed}")
 
     def second_stage(self, name: str, flow: Path, *options: str) -> Path:
         stage = "--model.task=disparity", f"--model.init_from={flow}", "--trainer.max_steps=2000"
-        return self.fit(name, "-c=geometry/quick", *stage, *options)
+        return self.fit(name, "-c=geometry/small", *stage, *options)
 
     def _once(self, command: str, name: str, result: str, *options: str) -> Path:
         if not (self.out / name / result).exists():
@@ -64,7 +67,17 @@ def chairs(folder: Path) -> list:
     ]
 
 
-def middlebury(folder: Path) -> list:
+def middlebury_flow(folder: Path) -> list:
+    return [
+        (
+            pair(path.with_name("frame10.png"), path.with_name("frame11.png")),
+            torch.tensor(read_flow(path)).movedim(-1, 0)[None],
+        )
+        for path in sorted(folder.rglob("flow10.flo"))
+    ]
+
+
+def middlebury_stereo(folder: Path) -> list:
     pairs = []
     for left, (right, truth, levels) in MIDDLEBURY.items():
         for path in sorted(folder.rglob(left)):
@@ -82,22 +95,57 @@ def error(predict, pairs: list) -> float:
     return float(metric.compute())
 
 
+def dis_flow(images: torch.Tensor) -> torch.Tensor:
+    """OpenCV's DIS, at its medium preset."""
+    views = (255 * images[0]).round().byte().movedim(1, -1).contiguous().numpy()
+    first, second = (cv2.cvtColor(view, cv2.COLOR_RGB2GRAY) for view in views)
+    found = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(first, second, None)
+    return torch.from_numpy(found).movedim(-1, 0)[None]
+
+
+def dis(options: Namespace, runs: Runs) -> None:
+    """geometry/quick's end-point error and CPU time a pair beside DIS's, on one thread."""
+    sets = [middlebury_flow(options.middlebury_flow), chairs(options.chairs), middlebury_stereo(options.middlebury)]
+    folders = options.runs or [
+        runs.fit(f"quick-{seed}", "-c=geometry/quick", f"--seed_everything={seed}") for seed in range(options.seeds)
+    ]
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    torch.manual_seed(0)
+    trained = [load_flownet(folder) for folder in folders]
+    rows = {
+        "DIS": [dis_flow],
+        "geometry/quick": trained,
+        "At stride 2": [network.with_tasks(["flow"], stride=2) for network in trained],
+        "Untrained": [PyramidFlow()],
+    }
+    print("| Method | Middlebury flow | Chairs | Middlebury stereo |\n|---|---|---|---|")
+    for name, methods in rows.items():
+        error(methods[0], sets[0][:1])  # a warm-up
+        cells = []
+        for pairs in sets:
+            start = time.process_time()
+            mean = statistics.mean(error(method, pairs) for method in methods)
+            cells.append(f"{mean:.3f} in {(time.process_time() - start) / len(methods) / len(pairs):.2f} s")
+        print(f"| {name} |", " | ".join(cells), "|")
+
+
 def flow(options: Namespace, runs: Runs) -> None:
-    """End-point errors on real pairs."""
-    real = [chairs(options.chairs), middlebury(options.middlebury)]
+    """End-point errors of geometry/small and its second stages."""
+    real = [chairs(options.chairs), middlebury_stereo(options.middlebury)]
     first, second = zip(*map(runs.geometry_stages, range(options.seeds)), strict=True)
-    rows = [("geometry/quick", first, True), ("Without the pyramid", first, False), ("Then disparity", second, True)]
+    rows = [("geometry/small", first, True), ("Without the pyramid", first, False), ("Then disparity", second, True)]
     for name, option in (("cross-entropy", "distillation_loss=cross_entropy"), ("fine-tuning", "distillation=0")):
         rows.append((f"Then disparity, by {name}", [runs.second_stage(name, first[0], f"--model.{option}")], True))
     if options.textures:
-        textured = runs.fit("textured", "-c=geometry/quick", f"--data.root={options.textures}")
+        textured = runs.fit("textured", "-c=geometry/small", f"--data.root={options.textures}")
         rows.append(("Own textures", [textured], True))
     print("| Network | Chairs | Middlebury | Rendered |\n|---|---|---|---|")
     still = [error(lambda images: 0 * images[:, 0, :2], pairs) for pairs in real]
     still.append(json.loads((first[0] / "result.json").read_text())["val/flow_epe_if_still"])
     print("| No motion |", " | ".join(f"{each:.2f}" for each in still), "|")
     for name, folders, pyramid in rows:
-        networks = [load_flownet(each).with_tasks(["flow"], pyramid).eval() for each in folders]
+        networks = [load_flownet(each).with_tasks(["flow"], pyramid=pyramid).eval() for each in folders]
         columns = [[error(network, pairs) for network in networks] for pairs in real]
         columns.append([json.loads((each / "result.json").read_text())["val/flow_epe"] for each in folders if pyramid])
         cells = [f"{statistics.mean(c):.2f} ({', '.join(f'{x:.2f}' for x in c)})" if c else "" for c in columns]
@@ -143,9 +191,12 @@ def probe(options: Namespace, runs: Runs) -> None:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parts = parser.add_subparsers(metavar="PART", required=True)
-    of = {part: parts.add_parser(part.__name__, help=part.__doc__) for part in (flow, probe)}
-    of[flow].add_argument("chairs", type=Path, help="a few samples of FlyingChairs")
-    of[flow].add_argument("middlebury", type=Path, help="stereo pairs of 2003 at quarter size, and of 2005-6 at half")
+    of = {part: parts.add_parser(part.__name__, help=part.__doc__) for part in (dis, flow, probe)}
+    of[dis].add_argument("middlebury_flow", type=Path, help="folders of frame10.png, frame11.png and flow10.flo")
+    for own in (of[dis], of[flow]):
+        own.add_argument("chairs", type=Path, help="a few samples of FlyingChairs")
+        own.add_argument("middlebury", type=Path, help="stereo pairs of 2003 at quarter size, and of 2005-6 at half")
+    of[dis].add_argument("--runs", type=Path, nargs="+", help="score these runs, and train none")
     of[flow].add_argument("--textures", type=Path, help="also train seed 0 with textures from these videos")
     of[probe].add_argument("strips", type=Path)
     of[probe].add_argument("--public", nargs="*", default=["resnet18", "i3d"], help="the encoders to download")
