@@ -115,7 +115,7 @@ def _discriminator(source: Source, stored: Stored) -> nets.Encoder:
 
 def _flow_encoder(source: Source, stored: Stored) -> nets.Encoder:
     shape = stored["network"]["init_args"]
-    if class_of(nets.FlowNetwork, stored["network"], source.trust_code) is nets.PyramidFlow:
+    if issubclass(class_of(nets.FlowNetwork, stored["network"], source.trust_code), nets.PyramidFlow):
         pyramid = nets.PyramidFlowEncoder(shape["width"])
         load_weights(pyramid.body, stored["weights"], source.name)
         return pyramid

@@ -22,12 +22,17 @@
    model.distillation_loss: end_point, model.learning_rate: 0.0001, model.loss: end_point,
    model.milestones: [333480, 444640], model.one_cycle: false, model.task: flow, model.weight_decay: 8.0e-05,
    trainer.max_steps: 555800}
--c geometry/quick: &geometry-quick
+-c geometry/small: &geometry-small
   {data.batch_size: 16, data.class_path: mutoscope.PairDataModule, data.motion: 8.0, data.score_pairs: 256,
    data.size: 64, model.batch_norm: true, model.class_path: mutoscope.GeometryPretrainModule, model.cuda_graph: true,
    model.distillation: 1.0, model.distillation_loss: end_point, model.learning_rate: 0.004, model.loss: end_point,
    model.one_cycle: true, model.pyramid: true, model.stages: 3, model.task: flow, model.weight_decay: 8.0e-05,
    model.width: 16, save_every: 100, trainer.max_steps: 8000, trainer.val_check_interval: 2000}
+-c geometry/quick: &geometry-quick
+  {<<: *geometry-small, data.batch_size: 4, data.motion: 20.0, data.score_pairs: 128, data.size: 96,
+   model.batch_norm: null, model.learning_rate: 0.006, model.loss: robust, model.network: pyramid, model.pyramid: null,
+   model.stages: null, model.weight_decay: 0.0, model.width: null, trainer.gradient_clip_val: 1.0,
+   trainer.max_steps: 2000, trainer.val_check_interval: 500}
 -c geometry/stereo:
   {<<: *geometry-chairs, data.class_path: mutoscope.StereoFilmsDataModule, data.score_all: null,
    model.learning_rate: 0.0005, model.milestones: [60000], model.task: disparity, trainer.max_steps: 80000}
@@ -94,12 +99,14 @@
   {<<: *scene-folder, data.batch_size: 64, save_every: 100, trainer.max_steps: 1000, trainer.val_check_interval: 250}
 -c action/ucf101 --data=mutoscope.LabelledDataModule:
   {<<: *action-ucf101, data.class_path: mutoscope.LabelledDataModule}
+-c geometry/quick -c plus:
+  {<<: *geometry-quick}
 -c geometry/chairs -c plus:
   {<<: *geometry-chairs, model.batch_norm: true, model.learning_rate: 0.004, model.one_cycle: true, model.pyramid: true}
--c geometry/quick --data FlyingChairsDataModule:
-  {<<: *geometry-quick, data.class_path: mutoscope.FlyingChairsDataModule, data.every: 10.0, data.layout: auto,
+-c geometry/small --data FlyingChairsDataModule:
+  {<<: *geometry-small, data.class_path: mutoscope.FlyingChairsDataModule, data.every: 10.0, data.layout: auto,
    data.motion: null, data.score_all: false}
--c geometry/quick -c action/quick:
+-c geometry/small -c action/quick:
   {<<: *action-quick, data.size: 64}
 -c svgan/g3an-weizmann -c plus:
   {<<: *svgan-g3an-weizmann, data.batch_size: 8, model.average_decay: 0.99, model.betas: [0.0, 0.99],

@@ -76,7 +76,7 @@ def test_every_option_in_the_help_exists(options_in):
 
 def test_a_presets_help_explains_each_of_its_settings(options_in):
     seen = set()
-    for preset in (name for name in presets() if "/" in name and not name.endswith("/plus")):
+    for preset in (name for name in presets() if "/" in name and not name.endswith("plus")):
         settings = ParsedExperiment("fit", ["-c", preset]).settings()
         if (classes := set(classes_in(settings).values())) - seen:
             seen |= classes

@@ -28,7 +28,7 @@ def test_a_command_line_resolves_to_the_settings_that_it_was_released_with(words
 
 
 def test_every_preset_has_its_settings_recorded():
-    assert {f"-c {name}" for name in presets() if "/" in name and not name.endswith("/plus")} <= RESOLVED.keys()
+    assert {f"-c {name}" for name in presets() if "/" in name and not name.endswith("plus")} <= RESOLVED.keys()
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ class GeometryPretrainModule(TaskModule):
         weight_decay: Adam's weight decay. The default is FlowNet's, scaled to this loss.
         compile: Use torch.compile. By default, on a GPU when the run is long enough to repay it.
         cuda_graph: On one GPU, replay what is compiled as CUDA graphs.
-        network: The paper's FlowNetS, or the small PyramidFlow. A later stage always has that of init_from.
+        network: The paper's FlowNetS, by default, or the small PyramidFlow. A later stage has that of init_from.
     """
 
     kind, monitor = "flow", "val/epe"
@@ -70,13 +70,13 @@ class GeometryPretrainModule(TaskModule):
         weight_decay: float = 8e-5,
         compile: bool | None = None,
         cuda_graph: bool = True,
-        network: Literal["flownet", "pyramid"] = "flownet",
+        network: Literal["flownet", "pyramid"] | None = None,
     ) -> None:
         super().__init__()
         require_at_least(0, distillation=distillation, learning_rate=learning_rate, weight_decay=weight_decay)
         self.trained_tasks: list[Task] = list(TASKS) if task == "both" else [task]
         options = {"width": width, "stages": stages, "batch_norm": batch_norm, "pyramid": pyramid}
-        self.network = _starting_network(init_from, NETWORKS[network], self.trained_tasks, options)
+        self.network = _starting_network(init_from, NETWORKS[network or "flownet"], self.trained_tasks, options)
         self.scored_tasks = self.network.tasks
         old = [task for task in self.scored_tasks if task not in self.trained_tasks]
         if not distillation:
