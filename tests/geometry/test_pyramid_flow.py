@@ -68,11 +68,10 @@ def test_autocast_leaves_the_flow_as_it_is():
 
 def test_a_few_steps_lower_the_loss():
     module = GeometryPretrainModule(network="pyramid", width=8, loss="robust", learning_rate=6e-3, one_cycle=True)
-    data = PairDataModule(size=32, motion=6, batch_size=4, score_pairs=32)
-    data.batch_size = 32
+    data = PairDataModule(size=32, motion=6, batch_size=32)
     held_out = data.on_after_batch_transfer(next(iter(data.val_dataloader())))
-    data.batch_size, before = 4, module.losses(held_out)["flow"].item()
-    quiet_trainer(max_steps=40).fit(module, datamodule=data)
+    before = module.losses(held_out)["flow"].item()
+    quiet_trainer(max_steps=40).fit(module, datamodule=PairDataModule(size=32, motion=6, batch_size=4))
     assert module.losses(held_out)["flow"].item() < 0.95 * before
 
 

@@ -172,7 +172,8 @@ class FlowNetS(FlowNetwork):
 
     def with_tasks(self, tasks: Sequence[Task], **changes: Any) -> Self:
         """Return a copy with these decoders. A new one starts from the old one: disparity is flow along one axis."""
-        copy = type(self)(**self._init_args | {"tasks": list(tasks), "pyramid": self.pyramid} | changes)
+        arguments: dict[str, Any] = {**self._init_args, "tasks": list(tasks), "pyramid": self.pyramid, **changes}
+        copy = type(self)(**arguments)
         copy.encoder.load_state_dict(self.encoder.state_dict())
         for task, decoder in copy.decoders.items():
             decoder.load_state_dict(self.decoders[task if task in self.decoders else self.tasks[0]].state_dict())

@@ -42,10 +42,10 @@ def blur(x: Tensor) -> Tensor:
     return (x[:, :, 2:] + x[:, :, :-2]).add_(x[:, :, 1:-1], alpha=2).div_(16)
 
 
-def gradients(x: Tensor) -> list[Tensor]:
+def gradients(x: Tensor) -> tuple[Tensor, Tensor]:
     """Return the central differences along x and along y."""
     right, left, below, above = shifted(x, [(1, 0), (-1, 0), (0, 1), (0, -1)])
-    return [(right - left) / 2, (below - above) / 2]
+    return (right - left) / 2, (below - above) / 2
 
 
 def _end_points(flows: Tensor) -> tuple[Tensor, Tensor]:
@@ -255,7 +255,7 @@ class PyramidFlow(FlowNetwork):
         """Return every estimate on the way, and the last one's hidden features. No gradient passes between them."""
         # Half precision would round the coordinates, and the convolutions are too small to gain from it.
         with torch.autocast(pairs.device.type, enabled=False):
-            levels, flows = _pyramid(pairs.float(), finest), []
+            levels, flows = _pyramid(pairs.float(), finest), list[tuple[Tensor, int]]()
             flow = torch.zeros_like(levels[0].colour[0, :, :2])
             for number, level in enumerate(levels):
                 if number:
@@ -271,6 +271,7 @@ class PyramidFlow(FlowNetwork):
         return [Estimate(stride * flow, stride, stride**WEIGHT_POWER) for flow, stride in flows], hidden
 
     def with_tasks(self, tasks: Sequence[Task], **changes: Any) -> Self:
-        copy = type(self)(**self._init_args | {"tasks": list(tasks), "stride": self.stride} | changes)
+        arguments: dict[str, Any] = {**self._init_args, "tasks": list(tasks), "stride": self.stride, **changes}
+        copy = type(self)(**arguments)
         copy.load_state_dict(self.state_dict())
         return copy
