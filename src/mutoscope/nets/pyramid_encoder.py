@@ -16,6 +16,8 @@ SPEEDS = (0.25, 1.0, 4.0)
 REGIONS = 3
 """Each way."""
 ITERATIONS = (1, 1, 2)
+GAIN = 4
+"""Brings the features to a scale that suits fine-tuning's learning rates."""
 
 
 class PyramidFlowEncoder(Encoder):
@@ -45,7 +47,7 @@ class PyramidFlowEncoder(Encoder):
         features = (features + self.adapter(features)).relu()
         maps = (regions[:, :, None] * features[:, None]).flatten(1, 2)
         # Each channel's mean becomes its square root, as is usual for histograms.
-        return maps * (maps.mean((2, 3), keepdim=True) + 1e-4).rsqrt()
+        return maps * (GAIN * (maps.mean((2, 3), keepdim=True) + 1e-4).rsqrt())
 
 
 def _describe(pairs: Tensor, flow: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
