@@ -7,7 +7,9 @@ import pytest
 from labelled_videos import PROBE, blinking, class_folders
 from miniatures import encode, noise_frames
 
-from mutoscope import LabelledDataModule
+from mutoscope import ClipSpec, LabelledDataModule
+from mutoscope.batches import DataNeeds
+from mutoscope.data.labelled.groups import join_copies
 from mutoscope.errors import UserError
 
 BORIS = (
@@ -63,7 +65,7 @@ def test_every_spelling_gives_the_same_segments(root, text):
 def test_gaps_are_a_class_and_overlaps_are_left_out(root):
     index = read(root, "video,label,start,end\na,walk,0.1,2\na,rest,1.5,3\n")
     assert segments(index) == [("a.mkv", 0.1, 1.5, "walk"), ("a.mkv", 2, 3, "rest"), ("a.mkv", 3, 4, "background")]
-    assert index.notes == ["0.5 s of a.mkv have two labels at once, and are left out."]
+    assert index.notes == ["0.5 s of a.mkv have two labels or a blank one, and are left out."]
 
 
 def test_unmatched_and_late_rows_are_named(root):
@@ -138,3 +140,32 @@ def test_a_flat_folder_is_probed_by_its_labels_csv(cli):
     Path("flat/labels.csv").write_text("video,label,group\n" + "\n".join(map(",".join, rows)))
     result = json.loads(cli(*PROBE, "--data.root=flat", "--json").out)
     assert (result["count"], result["groups"], list(result["by_class"])) == (6, 3, ["blue", "red"])
+
+
+def test_a_segment_with_a_blank_label_is_no_gap(root):
+    index = read(root, "video,label,start,end\na,,0,1\na,walk,1,2\n")
+    assert segments(index) == [("a.mkv", 1, 2, "walk"), ("a.mkv", 2, 4, "background")]
+
+
+def test_a_recording_that_is_cut_anew_is_still_seen(root):
+    def connected(cut, **needs):
+        Path("table.csv").write_text(f"video,label,start,end\na,walk,0,{cut}\nb,walk,0,{cut}\n")
+        return LabelledDataModule(root, labels="table.csv").connect(DataNeeds(clip_spec=ClipSpec((16, 16), 2), **needs))
+
+    seen = connected(1, cross_validates=True).seen
+    assert connected(2, cross_validates=True, seen=seen).report.counts["videos"] == {"seen": 4}
+
+
+def test_an_excerpt_shares_its_recordings_group_and_split():
+    frames = noise_frames(40)
+    for name, pixels in {"long": frames, "excerpt": frames[5:30], "other": noise_frames(40, seed=1)}.items():
+        encode(Path(f"videos/{name}.mkv"), pixels)
+    rows = ["long,walk,0,1.6,train", "excerpt,walk,,,test", "other,rest,0,1.6,test"]
+    Path("table.csv").write_text("\n".join(["video,label,start,end,split", *rows]))
+    index = LabelledDataModule("videos", labels="table.csv").open()
+    join_copies(index)
+    assert {video.path.stem: (video.group, video.split) for video in index.videos} == {
+        "long": ("long.mkv", "train"),
+        "excerpt": ("long.mkv", "train"),
+        "other": ("other.mkv", "test"),
+    }

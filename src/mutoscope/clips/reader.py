@@ -35,7 +35,7 @@ type Cut[Frame = np.ndarray] = tuple[Clip, Sequence[Frame] | np.ndarray]
 """A clip's place and its frames, which are uint8 `(H, W, 3)`."""
 
 JPEG_QUALITY = 90
-MOST_READERS = 8
+MOST_READERS, MOST_FRAMES_REPEATED = 8, 16
 # More at once is no quicker on a CPU, and takes gigabytes.
 MOST_CLIPS_AT_ONCE, MOST_PIXELS_AT_ONCE = 128, 13 * 2 * 224**2
 
@@ -138,12 +138,9 @@ def read_clips(
             raise UnreadableVideo(video.path, "it became shorter while it was being read")
     elif spec.per_video is None:
         yield from cut_clips(frames(SlidingFrames(spec)), sliding_clips(spec), spec.frames)
-        # Clips of consecutive frames that hardly overlap would leave much of the end out.
-        if (
-            spec.stride == 1
-            and spec.frames / 2 < spec.hop <= spec.frames < length
-            and (length - spec.frames) % spec.hop > spec.hop / 4
-        ):
+        # Clips of consecutive frames that hardly overlap may leave much of the end out. One more then covers it.
+        abut = spec.stride == 1 and spec.frames / 2 < spec.hop <= spec.frames < length
+        if abut and (length - spec.frames) % spec.hop > max(spec.hop / 4, spec.hop - MOST_FRAMES_REPEATED):
             yield Clip(0, length - spec.frames, 1), list(latest)
     else:
         # A declared length is often wrong. Decoding shows that, and the video is then read again.

@@ -59,6 +59,11 @@ class Video(NamedTuple):
         return self.path if self.pixels is None else self.pixels
 
     @property
+    def whole(self) -> Video:
+        """The recording that it is a segment of, or else itself."""
+        return self._replace(name=self.recording, span=None, id="") if self.span else self
+
+    @property
     def recording(self) -> str:
         """The name of the whole that it is a segment of, or else its own."""
         return self.name.rpartition(" at ")[0] or self.name if self.span else self.name

@@ -56,7 +56,7 @@ class HubEncoder(Encoder):
         self.body = _for_pixels(transformers.AutoModel.from_config(_config_of(config), dtype=torch.float32).eval())
         visual = config.get("vision_config") or config
         frames = visual.get("num_frames") or visual.get("frames_per_clip") or 1
-        stride, every = (max(SPAN // frames, 1), max(SPAN, frames)) if frames > 1 else (1, IMAGES_APART)
+        stride, every = (max(SPAN // frames, 1), None) if frames > 1 else (1, IMAGES_APART)
         self.clip_spec = ClipSpec((size[0], size[1]), frames, (stride,), every=every)
         with torch.no_grad():
             self.channels = self(torch.zeros(1, frames, 3, *size)).shape[1]

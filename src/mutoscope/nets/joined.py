@@ -83,17 +83,17 @@ class JoinedEncoder(Encoder):
 
 
 def _common(specs: list[ClipSpec]) -> ClipSpec:
-    """Return the smallest clip that holds each of these. It comes as seldom as the rarest of them."""
+    """Return the smallest clip that holds each of these. Long ones follow each other without overlap."""
     moving = [spec for spec in specs if spec.frames > 1] or specs
     stride, height = math.gcd(*(spec.stride for spec in moving)), max(spec.size[0] for spec in specs)
-    crops = {spec.crop for spec in specs}
+    crops, span = {spec.crop for spec in specs}, max(spec.span for spec in specs)
     return ClipSpec(
         (height, max(round(spec.size[1] * height / spec.size[0]) for spec in specs)),
-        (max(spec.span for spec in specs) - 1) // stride + 1,
+        (span - 1) // stride + 1,
         (stride,),
-        crops.pop() if len(crops) == 1 else "centre",
+        min(crops, key=["stretch", "centre", "face"].index),  # which loses least
         next((spec.fps for spec in specs if spec.fps), None),
-        every=max(spec.hop for spec in moving),
+        every=span - 1 if max(spec.frames for spec in specs) > 2 else max(spec.hop for spec in moving),
     )
 
 
@@ -142,4 +142,7 @@ class ModuleEncoder(Encoder):
         for layer in fresh.modules():
             if hasattr(layer, "reset_parameters"):
                 layer.reset_parameters()  # type: ignore[operator]
+                continue
+            for weight in layer.parameters(recurse=False):  # such as attention's, or a position embedding
+                nn.init.normal_(weight, std=0.02)
         return fresh

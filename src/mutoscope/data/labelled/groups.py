@@ -34,7 +34,7 @@ def assign_groups(index: VideoIndex, groups: str) -> None:
 
 def join_copies(index: VideoIndex) -> None:
     """Put near-copies, with the rest of their groups, into one group."""
-    recordings = {video.path: video._replace(span=None, id="") if video.span else video for video in index.videos}
+    recordings = {video.path: video.whole for video in index.videos}
     sources = list(recordings.values())
     copies = [[sources[place].path for place in places] for places in find_copies(sources)[0]]
     groups_in, groups = defaultdict(set), DisjointSet(video.group or video.name for video in index.videos)
@@ -49,11 +49,21 @@ def join_copies(index: VideoIndex) -> None:
         index.notes.append(
             f"Near-copies are left out together, in {counted(len(joined), 'case')}: {first_few(joined)}."
         )
-    name_of = {group: min(subset) for subset in groups.subsets() if len(subset) > 1 for group in subset}
+    given = {video.group for video in index.videos}
+    name_of = {
+        group: min(subset & given, default=COPIES_OF + min(subset))
+        for subset in groups.subsets()
+        if len(subset) > 1
+        for group in subset
+    }
+    # Where the user's own split parts copies, they are all trained on.
+    parted = (paths for paths in copies if len({recordings[path].split for path in paths}) > 1)
+    trained = {path for paths in parted for path in paths}
     index.videos = [
-        video._replace(group=name if video.group else COPIES_OF + name)
-        if (name := name_of.get(video.group or video.name))
-        else video
+        video._replace(
+            group=name_of.get(video.group or video.name, video.group),
+            split="train" if video.path in trained else video.split,
+        )
         for video in index.videos
     ]
 

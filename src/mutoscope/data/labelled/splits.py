@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mutoscope.batches import DataNeeds, Seen
-from mutoscope.clips import Video, VideoIndex
+from mutoscope.clips import Video, VideoIndex, content_id
 from mutoscope.media import UnreadableVideo, source_files
 from mutoscope.seeds import derive_seed, hash_of
 from mutoscope.storage.formats import FINGERPRINT
@@ -43,6 +43,10 @@ class Splits:
         self.keys = {video.name: _keys(video, folder, fingerprints) for video in index.videos}
         self.missing = {video.name: None if needs.cross_validates else video.split for video in index.missing}
         self.notes: list[str] = []
+        # A recording that is cut anew is still the same footage.
+        wholes = {video.path: video.whole for video in index.videos if video.span and video.id}
+        ids = {path: content_id(whole) for path, whole in wholes.items()}
+        self._recordings = {video.name: [ids[video.path]] for video in index.videos if video.path in ids}
         self._record, self._absent = needs.split_record or {"videos": [], "groups": {}}, list[list[str]]()
 
         recorded = self._recorded_rows()
@@ -66,7 +70,14 @@ class Splits:
 
     def seen(self) -> Seen:
         """Return the videos that a module has seen once it has learned from this split."""
-        return {key: split for name, split in self._learned().items() if split in SPLITS[:2] for key in self.keys[name]}
+        learned = self._learned().items()
+        return {
+            key: role
+            for role in ("validation", "train")  # the later wins, where a recording has both
+            for name, split in learned
+            if split == role
+            for key in self.keys[name] + self._recordings.get(name, [])
+        }
 
     def _learned(self) -> dict[str, str]:
         """Return the splits as the classifier sees them: after cross-validation, it learns from every video."""
@@ -124,7 +135,8 @@ class Splits:
         roles = {name: {seen[key] for key in keys if key in seen} for name, keys in self.keys.items()}
         roles_of_group: dict[str, set[str]] = defaultdict(set)
         for video in videos:
-            roles_of_group[video.group or video.name] |= roles[video.name]
+            of_recording = {seen[key] for key in self._recordings.get(video.name, []) if key in seen}
+            roles_of_group[video.group or video.name] |= roles[video.name] | of_recording
         for video in videos:
             own = roles[video.name] if video.name in recorded else roles_of_group[video.group or video.name]
             if (self.of[video.name] == "test" and own) or (self.of[video.name] == "validation" and "train" in own):

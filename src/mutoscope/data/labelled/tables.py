@@ -132,6 +132,8 @@ def _rows(table: Path, usual_split: str | None, videos: dict[str, Video], index:
             index.missing.append(Video(Path(cell["video"]), split=split, name=f"{cell['video']} ({place})"))
         elif not cell["label"]:
             index.skipped.append(Skipped(videos[name].path, f"{place} has no label"))
+            if span:  # which is no gap either
+                yield _Row(place, videos[name], span)
         elif span and span[0] == span[1]:
             instants.append(place)
         else:
@@ -164,7 +166,8 @@ def _seconds(video: Video) -> float:
 
 def _segments(rows: list[_Row], gap_label: str | None, index: VideoIndex) -> Iterator[Video]:
     """Yield a recording's segments in order. Time that has two labels has no one right answer, and is left out."""
-    recording, length = rows[0].video, _seconds(rows[0].video)
+    recording = max((row.video for row in rows), key=lambda video: bool(video.label))
+    length = _seconds(recording)
     spans = {row.place: row.span for row in rows if row.span}
     if whole := [row.place for row in rows if not row.span]:
         raise UserError(f"{recording.name} has segments, so {whole[0]} needs a start and an end too.")
@@ -183,10 +186,10 @@ def _segments(rows: list[_Row], gap_label: str | None, index: VideoIndex) -> Ite
     def owner(piece: tuple[float, float]) -> Video | None:
         if not (videos := covering[piece[0]]):
             return recording._replace(label=gap_label) if gap_label and piece[1] - piece[0] >= SHORTEST_GAP else None
-        return videos[0] if len({video.label for video in videos}) == 1 else None
+        return videos[0] if len({video.label for video in videos}) == 1 and videos[0].label else None
 
     if double := sum(end - start for start, end in pairwise(edges) if covering[start] and not owner((start, end))):
-        index.notes.append(f"{double:.1f} s of {recording.name} have two labels at once, and are left out.")
+        index.notes.append(f"{double:.1f} s of {recording.name} have two labels or a blank one, and are left out.")
     for video, run in groupby(pairwise(edges), owner):
         pieces = list(run)
         start, end = pieces[0][0], pieces[-1][1]
