@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.model_selection import GroupKFold
-from sklearn.svm import SVC
+from sklearn.kernel_ridge import KernelRidge
 
 from benchmarks.encoders import Runs
 from mutoscope import embed_videos
@@ -20,15 +20,16 @@ FEW, FOLDS = 5, 10
 
 
 def with_few_labels(run: Path, root: Path, tested: Predictions) -> float:
-    """Return the accuracy of SVMs that learn from only a few videos a class, all from outside the tested groups."""
+    """Return the accuracy of ridge regressions that learn from only a few videos a class, all from outside the tested groups."""
     features = embed_videos(run, [root / name for name in tested.videos]).features.astype(np.float64)
-    gram, penalty = features @ features.T, penalty_from_spread(features)
+    features -= features.mean(0)
+    gram, penalty, targets = features @ features.T, penalty_from_spread(features), np.eye(len(tested.classes))
     random, right = np.random.default_rng(0), 0
     for rest, fold in GroupKFold(FOLDS if len(set(tested.groups)) > FOLDS else 3).split(gram, groups=tested.groups):
         by_class = (random.permutation(rest[tested.labels[rest] == label]) for label in range(len(tested.classes)))
         few = np.concatenate([videos[:FEW] for videos in by_class])
-        svm = SVC(kernel="precomputed", C=penalty).fit(gram[few][:, few], tested.labels[few])
-        right += (svm.predict(gram[fold][:, few]) == tested.labels[fold]).sum()
+        ridge = KernelRidge(1 / penalty, kernel="precomputed").fit(gram[few][:, few], targets[tested.labels[few]])
+        right += (ridge.predict(gram[fold][:, few]).argmax(1) == tested.labels[fold]).sum()
     return right / len(gram)
 
 
@@ -45,7 +46,9 @@ def run(options: Namespace) -> None:
 
     def probe(name: str, encoder: object, *more: str) -> None:
         data = f"--data.root={root}", f"--data.groups={options.groups}"
-        result = runs.test(f"probe-{name}", "-c=scene/folder", *data, f"--model.init_from={encoder}", *more)
+        result = runs.test(
+            f"probe-{name}", "-c=scene/folder", "--model.head=ridge", *data, f"--model.init_from={encoder}", *more
+        )
         tested = Predictions.read((folder := options.out / f"probe-{name}") / "scores.npz")
         right, tuning = tested.predicted == tested.labels, np.isin(tested.groups, np.unique(tested.groups)[::2])
         shares = result["accuracy"], right[tuning].mean(), right[~tuning].mean(), with_few_labels(folder, root, tested)

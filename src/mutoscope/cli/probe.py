@@ -22,7 +22,7 @@ def probe(
 ) -> None:
     """Make a classifier from labelled videos, and score it on each of them with the video's group left out.
 
-    It is an SVM on fixed encoders. mutoscope test -c scene/folder runs the same with every option.
+    It is ridge regression on fixed encoders. mutoscope test -c scene/folder --model.head ridge has every option.
 
     Args:
         videos: A folder with a folder of videos for each class, or with videos that a table labels.
@@ -40,6 +40,7 @@ def probe(
         encoder = default_encoders(LabelledDataModule(videos, labels=labels, gaps=gaps).open())
     options = {
         "model.init_from": encoder[0] if len(encoder) == 1 else dumps(encoder),
+        "model.head": "ridge",
         "model.untrained": "true" if untrained else None,
         "data.root": videos,
         "data.labels": labels,

@@ -60,7 +60,7 @@ def _accuracy_rows(result: Result) -> Iterator[tuple[str, str]]:
     for key in ("gain", "lose") if "runs" in result else ():
         largest = [f"{name} {change:+.0%}" for name, change in result[key].items()][:MOST_CLASSES]
         yield key.capitalize(), f"{len(result[key])} of {len(result['by_class'])} classes. {', '.join(largest)}".strip()
-    for key, title in {"data": "Data", "encoder": "Encoder", "C": "SVM's C", "steps": "Step", "run": "Run"}.items():
+    for key, title in {"data": "Data", "encoder": "Encoder", "C": "Penalty C", "steps": "Step", "run": "Run"}.items():
         if key in result:
             yield title, f"{result[key]:.3g}" if key == "C" else str(result[key])
 

@@ -25,13 +25,13 @@ C_AT_UNIT_SPREAD = 10
 TWIN_DISTANCE = 1e-5
 
 
-class PairwiseSVM(NamedTuple):
-    """Rows are the pairs (0, 1), (0, 2), ..., and a positive decision is for the first."""
+class LinearFit(NamedTuple):
+    """A row for each output. An SVM's are the pairs (0, 1), (0, 2), ..., and a positive one is for the first."""
 
     weights: np.ndarray
     biases: np.ndarray
     held_out: np.ndarray
-    """`(N, pairs)`: the decision on each video by an SVM that never saw its group."""
+    """`(N, outputs)`: each video's outputs from a fit that never saw its group."""
 
 
 def penalty_from_spread(features: np.ndarray) -> float:
@@ -60,7 +60,7 @@ def folds_of(groups: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
 
 def fit_and_leave_out(
     features: np.ndarray, labels: np.ndarray, groups: np.ndarray, penalty: float, trains: np.ndarray | None = None
-) -> PairwiseSVM:
+) -> LinearFit:
     """Fit features `(N, D)`, with labels from 0 that skip no number. With `trains`, only those rows are learned from.
 
     Leaving a group out changes only the pairs in which it has a support vector, so only those are fitted again.
@@ -92,7 +92,7 @@ def fit_and_leave_out(
         return duals @ learned[places], bias, decisions
 
     weights, biases, decisions = zip(*(fit_pair(*pair) for pair in track(pairs, "Fitting SVMs")), strict=True)
-    return PairwiseSVM(np.array(weights), np.array(biases), np.array(decisions).T)
+    return LinearFit(np.array(weights), np.array(biases), np.array(decisions).T)
 
 
 def fit_temperature(scores: Tensor, labels: Tensor) -> float:

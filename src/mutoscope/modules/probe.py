@@ -1,8 +1,8 @@
-"""A linear SVM on a fixed encoder's features, for dynamic scenes (Gan et al., CVPR 2018, Section 4.2)."""
+"""A linear classifier on a fixed encoder's features, as for dynamic scenes (Gan et al., CVPR 2018, Section 4.2)."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -12,10 +12,12 @@ from mutoscope.batches import DataNeeds
 from mutoscope.clips.cache import Cache
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.metrics.predictions import Predictions
+from mutoscope.metrics.ridge import fit_ridge
 from mutoscope.metrics.summaries import feature_cache
 from mutoscope.metrics.svm import (
     FOLDS,
     MOST_LEFT_OUT_SINGLY,
+    LinearFit,
     fit_and_leave_out,
     fit_temperature,
     folds_of,
@@ -24,8 +26,8 @@ from mutoscope.metrics.svm import (
 )
 from mutoscope.models import DiscriminatorKind
 from mutoscope.modules.recognition import Recognition
-from mutoscope.nets import Encoder, SVMClassifier
-from mutoscope.nets.classifier import tempered, voted_scores
+from mutoscope.nets import EmbeddingClassifier, Encoder, SVMClassifier
+from mutoscope.nets.classifier import tempered
 from mutoscope.text import first_few
 
 UNTRAINED = "untrained; --model.init_from names a trained one"
@@ -55,7 +57,7 @@ def _equal_spreads(features: np.ndarray, widths: list[int]) -> np.ndarray:
 
 
 class SceneProbeModule(Recognition):
-    """An SVM on a fixed encoder. Its test scores each video by one that never saw its group, then fits one on all.
+    """A linear head on a fixed encoder. Its test scores each video by one that never saw its group, then fits all.
 
     Args:
         init_from: The encoder: a run, checkpoint or export; motion, resnet18 or i3d; hf:ORG/NAME; or a list of these.
@@ -64,16 +66,17 @@ class SceneProbeModule(Recognition):
         width: Channels of a random encoder's first layer.
         stages: How many of the five stages a random encoder has.
         batch_norm: BatchNorm in a random encoder.
-        C: The SVM's penalty. By default, 10 over the features' mean squared distance from their mean.
+        C: The penalty on errors. By default, 10 over the features' mean squared distance from their mean.
         classes: Their names, for a loader that has no datamodule to give them.
         untrained: Give the encoder fresh weights: the control for whether its training helped.
+        head: An SVM for each pair of classes, as in the paper; or ridge regression, which mutoscope probe uses.
 
     Attributes:
-        leaves_out: Set it to false to test the SVM that it has, on other videos.
+        leaves_out: Set it to false to test the classifier that it has, on other videos.
     """
 
     trains = False
-    network: SVMClassifier
+    network: EmbeddingClassifier
 
     def __init__(
         self,
@@ -85,6 +88,7 @@ class SceneProbeModule(Recognition):
         C: float | None = None,
         classes: list[str] | None = None,
         untrained: bool = False,
+        head: Literal["svm", "ridge"] = "svm",
     ) -> None:
         super().__init__()
         require_at_least(1e-12, C=C)
@@ -94,10 +98,10 @@ class SceneProbeModule(Recognition):
         names = init_from if isinstance(init_from, list | tuple) else [init_from]
         name = ", ".join(str(one) if isinstance(one, str | Path) else type(one).__name__ for one in names)
         self._encoder_name = UNTRAINED if init_from is None else f"{name}, untrained" if untrained else name
-        self._svm_notes: list[str] = []
+        self._head_notes: list[str] = []
 
     def needs(self) -> DataNeeds:
-        """Cross-validation fits a new SVM, so only what the encoder has seen counts."""
+        """Cross-validation fits a new head, so only what the encoder has seen counts."""
         encoder = self.network.encoder
         anew = DataNeeds(clip_spec=encoder.clip_spec, cross_validates=True, seen=encoder.seen, is_known=self.is_known)
         return anew if self.leaves_out else super().needs()
@@ -111,8 +115,8 @@ class SceneProbeModule(Recognition):
         super().load_for_scoring(checkpoint)
         self.leaves_out = False
 
-    def classifier(self, encoder: Encoder, classes: list[str]) -> SVMClassifier:
-        return SVMClassifier(encoder, classes)
+    def classifier(self, encoder: Encoder, classes: list[str]) -> EmbeddingClassifier:
+        return (SVMClassifier if self.hparams["head"] == "svm" else EmbeddingClassifier)(encoder, classes)
 
     def clip_outputs(self, clips: Tensor, label: str) -> Tensor:
         return self.network.clip_outputs(clips)
@@ -125,38 +129,42 @@ class SceneProbeModule(Recognition):
             return replace(rows, scores=self.network.scores(torch.from_numpy(summaries).double()).numpy())
         present, labels = np.unique(rows.labels, return_inverse=True)
         if len(present) < 2:
-            raise UserError("Only one class has videos that can be read. An SVM needs two.")
+            raise UserError("Only one class has videos that can be read. A classifier needs two.")
         if len(np.unique(rows.groups)) < 2:
             raise UserError(ONE_GROUP)
         classes, trains = rows.classes[present], _training_rows(rows.videos)
         scales = _equal_spreads(summaries[trains], self.network.encoder.widths)
         summaries *= scales
         self.penalty = self.hparams["C"] or penalty_from_spread(summaries[trains])
-        groups, self._svm_notes = rows.groups, []
-        if (folds := folds_of(rows.groups[trains], labels[trains])) is not None:
-            fold_of = dict(zip(rows.groups[trains], folds, strict=True))
-            groups, self._svm_notes = np.array([fold_of[group] for group in rows.groups]), [IN_FOLDS]
-        svm = fit_and_leave_out(summaries, labels, groups, self.penalty, trains)
-        scores = voted_scores(torch.from_numpy(SHARPENING * svm.held_out), len(present))
-        temperature = fit_temperature(scores, torch.from_numpy(labels))
+        self._head_notes = []
+        fit_head = self._fit_svm if self.hparams["head"] == "svm" else fit_ridge
+        weights, biases, held_out = map(
+            torch.from_numpy, fit_head(summaries, labels, rows.groups, self.penalty, trains)
+        )
         with torch.inference_mode(False):  # the classifier outlives the test
             self.use_classes(classes.tolist())
-            self.network.temperature.fill_(temperature)
-            head = {
-                "weight": torch.tensor(SHARPENING * svm.weights * scales),
-                "bias": torch.tensor(SHARPENING * svm.biases),
-            }
-            self.network.head.load_state_dict(head)
+            scores = self.network.uncalibrated(held_out)
+            self.network.temperature.fill_(temperature := fit_temperature(scores, torch.from_numpy(labels)))
+            self.network.head.load_state_dict({"weight": weights * torch.from_numpy(scales), "bias": biases})
         self.record_training(self.network.encoder.seen)
 
         if lone := [name for label, name in enumerate(classes) if len(set(rows.groups[labels == label])) == 1]:
-            self._svm_notes.append(
+            self._head_notes.append(
                 f"A class of one video or group is always wrong when that is left out: {first_few(lone)}."
             )
         return replace(rows, classes=classes, labels=labels, scores=tempered(scores, temperature).numpy())
+
+    def _fit_svm(
+        self, features: np.ndarray, labels: np.ndarray, groups: np.ndarray, penalty: float, trains: np.ndarray
+    ) -> LinearFit:
+        if (folds := folds_of(groups[trains], labels[trains])) is not None:
+            fold_of = dict(zip(groups[trains], folds, strict=True))
+            groups = np.array([fold_of[group] for group in groups])
+            self._head_notes.append(IN_FOLDS)
+        return LinearFit(*(SHARPENING * part for part in fit_and_leave_out(features, labels, groups, penalty, trains)))
 
     def result(self, split: str, logged: dict[str, float]) -> dict[str, Any]:
         result = super().result(split, logged)
         if not self.leaves_out:
             return result
-        return result | {"encoder": self._encoder_name, "C": self.penalty, "notes": self._svm_notes + result["notes"]}
+        return result | {"encoder": self._encoder_name, "C": self.penalty, "notes": self._head_notes + result["notes"]}

@@ -14,6 +14,8 @@ from mutoscope.nets.network import Network, Recipe, build
 
 # A pair's decision at the margin, 1, counts as odds of e² to 1.
 LOG_ODDS_AT_MARGIN = 2
+# Outputs that aim at 0 and 1 need about this factor, which leaves the temperature near 1.
+LOGITS_OF_AN_OUTPUT = 8
 
 
 def mean_and_trend(outputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -105,13 +107,17 @@ class SoftmaxClassifier(Classifier):
         return self.head.weight
 
 
-class SVMClassifier(Classifier):
-    """A linear SVM for each pair of classes, on a video's embedding, with a temperature that calibrates its scores."""
+class EmbeddingClassifier(Classifier):
+    """One linear output for each class, on a video's embedding, with a temperature that calibrates the scores."""
 
     def __init__(self, encoder: Encoder | Recipe, classes: list[str]) -> None:
         super().__init__(encoder, classes)
-        self.head = nn.Linear(sum(self.encoder.widths), len(classes) * (len(classes) - 1) // 2)
+        self.head = nn.Linear(sum(self.encoder.widths), self.outputs)
         self.temperature = nn.Buffer(torch.ones(()))
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
 
     def clip_outputs(self, clips: Tensor) -> Tensor:
         return self.encoder.pooled(clips)
@@ -119,9 +125,26 @@ class SVMClassifier(Classifier):
     def summarise(self, means: Tensor, trends: Tensor) -> Tensor:
         return self.encoder.embeddings(means, trends)
 
+    def uncalibrated(self, outputs: Tensor) -> Tensor:
+        return (LOGITS_OF_AN_OUTPUT * outputs).softmax(1)
+
     def scores(self, summaries: Tensor) -> Tensor:
-        decisions = F.linear(summaries, self.head.weight.to(summaries), self.head.bias.to(summaries))
-        return tempered(voted_scores(decisions, len(self.classes)), self.temperature.to(summaries))
+        outputs = F.linear(summaries, self.head.weight.to(summaries), self.head.bias.to(summaries))
+        return tempered(self.uncalibrated(outputs), self.temperature.to(summaries))
+
+    def class_weights(self) -> Tensor:
+        return self.head.weight
+
+
+class SVMClassifier(EmbeddingClassifier):
+    """A linear SVM for each pair of classes."""
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) * (len(self.classes) - 1) // 2
+
+    def uncalibrated(self, outputs: Tensor) -> Tensor:
+        return voted_scores(outputs, len(self.classes))
 
     def class_weights(self) -> Tensor:
         first, second = torch.triu_indices(len(self.classes), len(self.classes), 1, device=self.head.weight.device)
