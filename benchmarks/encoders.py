@@ -14,10 +14,11 @@ import numpy as np
 import torch
 from PIL import Image
 
-from mutoscope import load_flownet
+from mutoscope import compare_runs, fuse_runs, load_flownet
 from mutoscope.cli.main import main as mutoscope
-from mutoscope.media import find_videos, read_flow
+from mutoscope.media import read_flow
 from mutoscope.metrics import EndPointError
+from mutoscope.metrics.predictions import write_scores
 from mutoscope.nets import PyramidFlow
 
 MIDDLEBURY = {"im2.png": ("im6.png", "disp2.png", 4), "view1.png": ("view5.png", "disp1.png", 2)}
@@ -152,46 +153,32 @@ def flow(options: Namespace, runs: Runs) -> None:
         print(f"| {name} |", " | ".join(cells), "|")
 
 
-def write_people(strips: Path, table: Path) -> None:
-    """In each action's folder, the same nine people come in the same order."""
-    folders = sorted({video.parent for video in find_videos(strips)})
-    rows = [f"{folder.name}/{v.name},{person}\n" for folder in folders for person, v in enumerate(find_videos(folder))]
-    table.write_text("".join(rows))
+def claims(options: Namespace, runs: Runs) -> None:
+    """The paper's claims for recognition, by its probe: untrained, flow, flow then disparity, fusion with ImageNet."""
+    data = "-c=scene/folder", f"--data.root={options.videos}", f"--data.groups={options.groups}"
 
+    def probed(name: str, encoder: object, *more: str) -> Path:
+        runs.test(f"probe-{name}", *data, f"--model.init_from={encoder}", *more)
+        return options.out / f"probe-{name}"
 
-def probe(options: Namespace, runs: Runs) -> None:
-    """The probe's accuracy on the Weizmann strips with each kind of encoder, leaving one person out."""
-    people, data = options.out / "people.csv", f"--data.root={options.strips}"
-    options.out.mkdir(parents=True, exist_ok=True)
-    write_people(options.strips, people)
-
-    accuracies: dict[str, list[float]] = {}
-    for number in range(options.seeds):
-        seed = f"--seed_everything={number}"
-        first, second = runs.geometry_stages(number)
-        encoders = {
-            "random": [],
-            "flow": [f"--model.init_from={first}"],
-            "progressive": [f"--model.init_from={second}"],
-        }
-        if number == 0:
-            gan = runs.fit("gan", "-c=svgan/quick", data, "--trainer.limit_val_batches=0", seed)
-            encoders |= {name: [f"--model.init_from={name}"] for name in options.public}
-            for kind in ("video", "image"):
-                encoders[f"{kind}-discriminator"] = [f"--model.init_from={gan}", f"--model.discriminator={kind}"]
-        for name, encoder in encoders.items():
-            tested = runs.test(
-                f"probe-{name}-{number}", "-c=scene/folder", data, f"--data.groups={people}", *encoder, seed
-            )
-            accuracies.setdefault(name, []).append(tested["accuracy"])
-    print("| Encoder | Mean | Each seed |\n|---|---|---|")
-    for name, each in accuracies.items():
-        print(f"| {name} | {statistics.mean(each):.1%} | {', '.join(f'{one:.1%}' for one in each)} |")
+    print("| Encoder | Seed | Accuracy | Against | Difference, with its 95% interval |\n|---|---|---|---|---|")
+    for seed in range(options.seeds):
+        (first, second), pairs = runs.geometry_stages(seed), "--data.samples=10"
+        untrained = probed(f"untrained-{seed}", first, pairs, "--model.untrained=true", f"--seed_everything={seed}")
+        flow, both = probed(f"flow-{seed}", first, pairs), probed(f"progressive-{seed}", second, pairs)
+        imagenet, fused = probed("imagenet", "resnet18", "--data.samples=3"), options.out / f"probe-fused-{seed}"
+        fused.mkdir(exist_ok=True)
+        write_scores(fused, fuse_runs([imagenet, both])[0])
+        for baseline, run in (untrained, flow), (flow, both), (imagenet, fused):
+            compared = compare_runs([baseline, run])
+            before, after = (one["accuracy"] for one in compared["runs"])
+            gain = "{difference:+.1%} ({interval[0]:+.1%} to {interval[1]:+.1%})".format_map(*compared["differences"])
+            print(f"| {run.name} | {seed} | {after:.1%} | {baseline.name}, {before:.1%} | {gain} |", flush=True)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parts = parser.add_subparsers(metavar="PART", required=True)
-    of = {part: parts.add_parser(part.__name__, help=part.__doc__) for part in (dis, flow, probe)}
+    of = {part: parts.add_parser(part.__name__, help=part.__doc__) for part in (dis, flow, claims)}
     of[dis].add_argument("middlebury_flow", type=Path, help="folders of frame10.png, frame11.png and flow10.flo")
     for own in (of[dis], of[flow]):
         own.add_argument("chairs", type=Path, help="a few samples of FlyingChairs")

@@ -8,8 +8,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import numpy as np
-from sklearn.model_selection import GroupKFold
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import GroupKFold
 
 from benchmarks.encoders import Runs
 from mutoscope import embed_videos
