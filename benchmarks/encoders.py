@@ -185,8 +185,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         own.add_argument("middlebury", type=Path, help="stereo pairs of 2003 at quarter size, and of 2005-6 at half")
     of[dis].add_argument("--runs", type=Path, nargs="+", help="score these runs, and train none")
     of[flow].add_argument("--textures", type=Path, help="also train seed 0 with textures from these videos")
-    of[probe].add_argument("strips", type=Path)
-    of[probe].add_argument("--public", nargs="*", default=["resnet18", "i3d"], help="the encoders to download")
+    of[claims].add_argument("videos", type=Path, help="class folders")
+    of[claims].add_argument("--groups", required=True, help="a CSV file or a pattern")
     for part, own in of.items():
         own.set_defaults(part=part)
         own.add_argument("--out", type=Path, default=Path("runs/encoders"))

@@ -20,7 +20,7 @@ FEW, FOLDS = 5, 10
 
 
 def with_few_labels(run: Path, root: Path, tested: Predictions) -> float:
-    """Return the accuracy of ridge regressions that learn from only a few videos a class, all from outside the tested groups."""
+    """Return the accuracy of ridge regression on only a few videos a class, from outside the tested groups."""
     features = embed_videos(run, [root / name for name in tested.videos]).features.astype(np.float64)
     features -= features.mean(0)
     gram, penalty, targets = features @ features.T, penalty_from_spread(features), np.eye(len(tested.classes))
