@@ -6,7 +6,7 @@ from sklearn.svm import SVC
 
 from mutoscope.errors import UserError
 from mutoscope.metrics import LeaveOneOutSVM
-from mutoscope.metrics.svm import fit_and_leave_out
+from mutoscope.metrics.svm import fit_and_leave_out, penalty_from_spread
 from mutoscope.nets.classifier import voted_scores
 
 
@@ -81,3 +81,13 @@ def test_bad_input_is_refused():
         computed(np.full((2, 2), np.nan), [0, 1])
     with pytest.raises(UserError, match="B labels"):
         computed(np.ones((3, 2)), [0, 1])
+
+
+def test_nearly_equal_features_are_told_apart_as_well_as_spread_ones():
+    labels = np.arange(24) % 3
+    spread = np.random.default_rng(0).normal(size=(24, 4)) + np.eye(3, 4)[labels]
+    expected, decisions = (
+        fit_and_leave_out(features, labels, np.arange(24), penalty_from_spread(features)).held_out
+        for features in (spread, 0.5 + 1e-5 * spread)
+    )
+    assert decisions == pytest.approx(expected, abs=0.02)

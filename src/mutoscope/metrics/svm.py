@@ -22,6 +22,7 @@ MOST_VIDEOS = 20_000
 # unless they are few.
 MOST_LEFT_OUT_SINGLY, FOLDS, FEW_GROUPS = 2_000, 5, 20
 C_AT_UNIT_SPREAD = 10
+MOST_UNCENTRED, MOST_ITERATIONS = 1e5, 10**7
 TWIN_DISTANCE = 1e-5
 
 
@@ -115,11 +116,19 @@ def _solve(gram: np.ndarray, is_first: np.ndarray, penalty: float) -> tuple[np.n
     duals = np.zeros(len(gram))
     if is_first.all() or not is_first.any():  # a class that is left out whole loses every vote
         return duals, np.inf if is_first.any() else -np.inf
+    # libsvm rounds products to float32. With nearly equal features that is all noise, and it would never end.
+    # Moving the origin to their mean keeps the digits, and changes only the bias.
+    means = np.zeros(len(gram))
+    if penalty * gram[0, 0] > MOST_UNCENTRED:
+        means = gram.mean(0)
+        gram = gram - means - means[:, None] + means.mean()
     # What `SVC.fit` calls: see "Private names" in docs/architecture.md.
     _libsvm.set_verbosity_wrap(0)
-    support, _, _, weights, bias, *_ = _libsvm.fit(gram, 1.0 - is_first, kernel="precomputed", C=penalty)
+    support, _, _, weights, bias, *_ = _libsvm.fit(
+        gram, 1.0 - is_first, kernel="precomputed", C=penalty, max_iter=MOST_ITERATIONS
+    )
     duals[support] = weights[0]
-    return duals, bias[0]
+    return duals, bias[0] - duals @ means
 
 
 class LeaveOneOutSVM(SummingMetric):
