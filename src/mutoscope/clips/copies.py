@@ -25,6 +25,7 @@ NOISE = 1.5  # grey levels of change that compression may cause
 QUERIES, NEIGHBOURS, CELLS_SEARCHED = 6, 4, 2
 EXCERPT = 32  # frames that are aligned, and then compared
 LEAST_KEY, LEAST_APPEARANCE, LEAST_CHANGE = 0.75, 0.9, 0.85  # correlations
+MOST_APART = 10  # grey levels, between still copies
 LEAST_OVERLAP = 0.5  # of the shorter video
 
 
@@ -137,11 +138,19 @@ def _is_copy(one: np.ndarray, other: np.ndarray, offset: int) -> bool:
         for theirs in (other, other[..., ::-1]):
             if _correlation(ours, _centred(theirs[times + shift]), 0) < LEAST_APPEARANCE:
                 continue
-            # Where neither video moves, looks decide.
             change = _change(theirs[times + shift], theirs[times + shift + LAG])
-            if _correlation(our_change, change, len(times) * NOISE**2) >= LEAST_CHANGE:
+            if _correlation(our_change, change, 0) >= LEAST_CHANGE:
+                return True
+            # Where neither video moves, looks decide, down to where a small animal lies.
+            is_still = _correlation(our_change, change, len(times) * NOISE**2) >= LEAST_CHANGE
+            if is_still and _largest_difference(ours.mean(0), _centred(theirs[times + shift]).mean(0)) <= MOST_APART:
                 return True
     return False
+
+
+def _largest_difference(first: np.ndarray, second: np.ndarray) -> float:
+    """Return how far two centred pictures differ in any one place, once their contrast is the same."""
+    return float(np.abs(first - second * first.std() / max(second.std(), 1e-6)).max())
 
 
 def _centred(frames: np.ndarray) -> np.ndarray:
