@@ -99,6 +99,7 @@ def test_code_that_comes_with_a_model_never_runs():
 def test_mistaken_names(refused, videos, monkeypatch):
     assert "write hf:some/model" in refused("probe", videos, "--encoder=some/model")
     assert "Check its name and the connection" in refused("probe", videos, "--encoder=hf:some/model")
+    assert "--groups (x) gives no group" in refused("probe", videos, "--encoder=motion", "--groups=(x)")
     unreachable = refused("probe", videos)
     assert "786 MB" in unreachable
     assert "didn't supply them" in unreachable

@@ -70,7 +70,7 @@ def test_unmatched_and_late_rows_are_named(root):
     index = read(root, "video,label,start,end\na,walk,0,2\na,rest,2,4\nc.mkv,walk,0,1\na,walk,7,9\n")
     assert segments(index) == [("a.mkv", 0, 2, "walk"), ("a.mkv", 2, 4, "rest")]
     assert [video.name for video in index.missing] == ["c.mkv (line 4 of table.csv)"]
-    assert index.skipped[0].cause == "it lasts 4.0 s, and line 5 of table.csv lies past its end"
+    assert index.notes[0].endswith("a.mkv: it lasts 4.0 s, and line 5 of table.csv lies past its end.")
 
 
 def test_boris(root):

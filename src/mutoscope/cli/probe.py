@@ -3,9 +3,13 @@
 from json import dumps
 from typing import Literal
 
+from mutoscope.errors import UserError
 lazy from mutoscope.cli import trainer
 lazy from mutoscope.data.labelled.datamodule import LabelledDataModule
 lazy from mutoscope.models import default_encoders
+
+# The options of `test` that a message may name, and what they are called here.
+OPTION_NAMES = {"--trainer.default_root_dir": "--out", "--data.groups": "--groups", "--data.labels": "--labels"}
 
 
 def probe(
@@ -49,4 +53,10 @@ def probe(
         "trainer.default_root_dir": out,
     }
     arguments = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    trainer.main("test", ["-c", "scene/folder", *arguments, *(["--json"] if json else [])])
+    try:
+        trainer.main("test", ["-c", "scene/folder", *arguments, *(["--json"] if json else [])])
+    except UserError as error:
+        message = str(error)
+        for theirs, ours in OPTION_NAMES.items():
+            message = message.replace(theirs, ours)
+        raise UserError(message) from error

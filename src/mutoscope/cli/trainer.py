@@ -26,7 +26,8 @@ def _fit(experiment: Experiment) -> None:
     else:
         print(f"Finished: {run.path}")
         if pictures := sorted(run.samples.glob("*.*")):
-            print(f"Generated clips: {pictures[-1]}" if pictures[-1].suffix == ".gif" else f"Pictures: {pictures[-1]}")
+            is_generated = pictures[-1].suffix == ".gif" and experiment.model.kind == "gan"
+            print(f"{'Generated clips' if is_generated else 'Pictures'}: {pictures[-1]}")
 
 
 def _prepare(experiment: Experiment) -> None:

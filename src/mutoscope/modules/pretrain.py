@@ -87,9 +87,10 @@ class MotionPretrainModule(EncoderModule):
 
     def pictures(self, batch: Any) -> Pictures:
         """A row for each of a few recent clips: the clip, and then its nearest neighbours among the others."""
-        if len(self._recent) <= max(ROWS_SHOWN, NEIGHBOURS_SHOWN):
+        distinct = {clip.numpy().tobytes(): (clip, embedding) for clip, embedding in self._recent}
+        if len(distinct) <= max(ROWS_SHOWN, NEIGHBOURS_SHOWN):
             return {}
-        clips, embeddings = (torch.stack(parts) for parts in zip(*self._recent, strict=True))
+        clips, embeddings = (torch.stack(parts) for parts in zip(*distinct.values(), strict=True))
         nearest = (embeddings[-ROWS_SHOWN:] @ embeddings.T).topk(NEIGHBOURS_SHOWN + 1).indices.flatten()
         moments = clips[nearest].transpose(0, 1).movedim(2, -1).numpy().repeat(2, 2).repeat(2, 3)
         return {"neighbours": (grid(frames, ROWS_SHOWN, NEIGHBOURS_SHOWN + 1) for frames in moments)}

@@ -34,7 +34,7 @@ IN_FOLDS = (
 )
 ONE_GROUP = (
     "Everything lies in one group, so nothing can be left out to test on. Label a second recording, give the table a "
-    "column `group`, or if these are near-copies by design, set --data.join_copies false."
+    "column `group`, or if these are near-copies by design, use test -c scene/folder --data.join_copies false."
 )
 MOST_CLIPS_A_SEGMENT = 16
 

@@ -172,7 +172,7 @@ def _segments(rows: list[_Row], gap_label: str | None, index: VideoIndex) -> Ite
         cause = f"it lasts {length:.1f} s, and {first_few(late)} {'lies' if len(late) == 1 else 'lie'} past its end"
         if len(late) > len(rows) / 2:
             raise UserError(f"Can't label {recording.name}: {cause}. Times are in seconds, mm:ss or h:mm:ss.")
-        index.skipped.append(Skipped(recording.path, cause))
+        index.notes.append(f"Some labelled time is not in {recording.name}: {cause}.")
     length = max(end for _, end in spans.values()) if length == float("inf") else length
     edges = sorted({0, length, *(min(time, length) for span in spans.values() for time in span)})
     covering: dict[float, list[Video]] = {start: [] for start in edges}
