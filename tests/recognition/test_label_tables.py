@@ -47,7 +47,7 @@ def segments(index):
 @pytest.mark.parametrize(
     "text",
     [
-        "video,label,start,end\nb.mkv,walk,1.5,62\nb.mkv,rest,62,75.5\n",
+        "video,label,start,end\nb.mkv,walk,1.5,6.2E+01\nb.mkv,rest,62,75.5\nTotal,,,74\n",
         "\ufeffVideo;Label;Start (s);End (s)\r\nb.mkv;walk;1,5;62\r\n;;;\r\nb.mkv;rest;62;75,5\r\n",
         "Kim, May\n\nFILE NAME\tBehaviour\tOnset\tOffset\nb\twalk\t0:01.5\t1:02\nB.MKV\trest\t01:02\t0:01:15.5",
         "stop|start|class|path\n75.5 s|62 s|rest|C:\\lab\\b.mkv\n30|1.5|walk|b.mkv\n62|30| Walk |b.mkv\n",
@@ -56,7 +56,7 @@ def segments(index):
 def test_every_spelling_gives_the_same_segments(root, text):
     index = read(root, text, gaps="unlabelled")
     assert segments(index) == [("b.mkv", 1.5, 62, "walk"), ("b.mkv", 62, 75.5, "rest")]
-    assert {video.group for video in index.videos} == {"b.mkv"}
+    assert ({video.group for video in index.videos}, index.missing) == ({"b.mkv"}, [])
     assert [(skipped.path.name, skipped.cause) for skipped in index.skipped] == [("a.mkv", "no row labels it")]
 
 

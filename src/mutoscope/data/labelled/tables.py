@@ -27,7 +27,9 @@ HEADINGS = {
     "source": ("source",),
     "time offset": ("time offset",),
 }
-TIME = re.compile(r"(?:(?:(\d+):)?(\d+):(?=[0-5]?\d(?!\d)))?(\d+(?:[.,]\d*)?|\.\d+)\s*(?:s|secs?|seconds?)?")
+TIME = re.compile(
+    r"(?:(?:(\d+):)?(\d+):(?=[0-5]?\d(?!\d)))?((?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][+-]?\d\d?)?)\s*(?:s|secs?|seconds?)?"
+)
 SHORTEST_GAP, LONGEST_OVERRUN = 0.25, 1.0  # seconds; less is rounding
 EXAMPLE = "Its first row must name the columns video and label, and may name group, split, start and end."
 
@@ -116,7 +118,8 @@ def _rows(table: Path, usual_split: str | None, videos: dict[str, Video], index:
     for line, cells in lines.items():
         cell = dict.fromkeys(HEADINGS, "") | {name: "".join(cells[at : at + 1]).strip() for name, at in columns.items()}
         place = f"line {line} of {table.name}"
-        if line <= first or cells == heading or not cell["video"] + cell["label"]:
+        is_remark = not (cell["label"] or Path(cell["video"]).suffix or names.meant_by(cell["video"]))  # as "Total"
+        if line <= first or cells == heading or is_remark:
             continue
         if re.match(r"player #1:[^|]*;", cell["source"]):
             raise UserError(f"The times on {place} run over several media files. Give each its own BORIS observation.")
