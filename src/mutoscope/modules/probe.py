@@ -36,7 +36,7 @@ IN_FOLDS = (
 )
 ONE_GROUP = (
     "Everything lies in one group, so nothing can be left out to test on. Label a second recording, give the table a "
-    "column `group`, or if these are near-copies by design, set --data.join_copies false."
+    "column `group`, or if these are near-copies by design, use test -c scene/folder --data.join_copies false."
 )
 MOST_CLIPS_A_SEGMENT = 16
 # With steeper decisions a class's score follows its closest contest, and one temperature calibrates that better.
