@@ -181,6 +181,8 @@ class LabelledDataModule(StepDataModule):
 
     @cached_property
     def _commonest_rate(self) -> float | None:
+        if self._index.published is not None:  # whose protocol takes every frame
+            return None
         videos = self._index.videos[:: len(self._index.videos) // RATES_SAMPLED + 1]
         rates = (rate if rate and LOWEST_FPS <= rate <= HIGHEST_FPS else None for rate in map(timed_rate, videos))
         return mode(rate and round(rate, 3) for rate in rates)
