@@ -1,22 +1,29 @@
-"""Checks on FVD: published answers, spoiled clips, and its standard error."""
+"""Checks on scores: published answers, spoiled clips, stand-in models, intervals and cost."""
 
+import resource
 import statistics
 import sys
+import tempfile
+import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mutoscope import ClipDataModule
+from benchmarks import _stand_ins as stand_ins
+from mutoscope import ClipDataModule, score_videos
 from mutoscope.batches import to_uint8, to_unit
 from mutoscope.clips import stack_clips
 from mutoscope.clips.offsets import distinct_clips
 from mutoscope.clips.store import cut_stored
 from mutoscope.devices import pick_device
 from mutoscope.metrics import FrechetVideoDistance, VideoInceptionScore, load_i3d
+from mutoscope.metrics.base import Samples
+from mutoscope.metrics.differences import frechet_differences, kernel_difference
 from mutoscope.metrics.frechet import frechet_distance, moments, standard_error
 from mutoscope.metrics.i3d import cached_features
 
@@ -112,17 +119,90 @@ def spread(options: Namespace) -> None:
             print(f"| {each} | {name} | {mean:.0f} | {scatter:.1f} | {reported:.1f} |", flush=True)
 
 
+def faults(options: Namespace) -> None:
+    """Four stand-in models cut from Weizmann's videos. Fails unless each one's fault is named, and no other."""
+    keys = "fvd", "kvd", "precision", "recall", "density", "coverage", "copied"
+    print(f"| Fold | Model | {' | '.join(keys)} | Faults |\n{'|---' * (len(keys) + 3)}|")
+    wrong = False
+    for fold in options.folds:
+        with tempfile.TemporaryDirectory() as folder:
+            stand_ins.build(options.folder, out := Path(folder), options.clips, fold)
+            fakes, network = [out / name for name in stand_ins.FAULTS], load_i3d(options.weights)
+            result = score_videos(
+                out / "real", fakes, clips=options.clips, real_stride=STRIDE, network=network, device=options.device
+            )
+        for (name, expected), model in zip(stand_ins.FAULTS.items(), result["models"], strict=True):
+            values = " | ".join(f"{model[key]:.2f}" for key in keys)
+            print(f"| {fold} | {name} | {values} | {', '.join(model['faults'])} |", flush=True)
+            is_clear = model["copied"] >= 0.9 if "copies" in expected else model["copied"] <= 0.05
+            wrong |= model["faults"] != expected or not is_clear
+    sys.exit(wrong)
+
+
+def verdicts(options: Namespace) -> None:
+    """How often a difference is declared between two models, on simulated features."""
+    torch.manual_seed(0)
+    print("| Real clips a video | The two models | Declared by KVD | FVD's interval excludes 0 |\n|---|---|---|---|")
+    fake = torch.arange(256)
+    cases = {"Both perfect": (0, 0), "The same flaw": (0.5, 0.5), "Opposite flaws": (0.5, -0.5), "Unequal": (0.25, 0.5)}
+    for each in (1, 8):
+        for name, shifts in cases.items():
+            declared = torch.zeros(2)
+            for _ in range(options.trials):
+                real = Samples.of(simulated(fake // each)[:, : options.width], fake // each)
+                models = [Samples.of(simulated(fake, shift)[:, : options.width]) for shift in shifts]
+                both = kernel_difference(real, *models), *frechet_differences(real, models, [(0, 1)])
+                declared += torch.tensor([one.verdict in ("better", "worse") for one in both]) / options.trials
+            print(f"| {each} | {name} | {declared[0]:.1%} | {declared[1]:.1%} |", flush=True)
+
+
+class Projection(torch.nn.Module):
+    """Gives as many features as I3D does, at almost no cost."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.linear = torch.nn.Linear(3 * 4 * 8 * 8, len(SCALES))
+
+    def forward(self, clips: Tensor) -> Tensor:
+        return self.linear(torch.nn.functional.interpolate(clips.transpose(1, 2), (4, 8, 8)).flatten(1))
+
+
+def cost(options: Namespace) -> None:
+    """CPU time and memory of a whole score with a stand-in network, beside the time that I3D's passes would take."""
+    clips, i3d = torch.rand(4, FRAMES, 3, 64, 64), load_i3d(options.weights)
+    i3d(clips)
+    start = time.process_time()
+    i3d(clips)
+    a_clip, start = (time.process_time() - start) / len(clips), time.process_time()
+    result = score_videos(options.real, options.fake, clips=options.clips, network=Projection(), device="cpu")
+    seconds, counts = time.process_time() - start, (result["real_clips"], result["fake_clips"])
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print("| Clips | All but I3D, s | I3D, s a clip | Share of I3D's time | Peak memory, GB |\n|---|---|---|---|---|")
+    share = seconds / (a_clip * sum(counts))
+    print(f"| {counts[0]:,} and {counts[1]:,} | {seconds:.0f} | {a_clip:.2f} | {share:.1%} | {peak / 1e9:.2f} |")
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     parts = parser.add_subparsers(metavar="PART", required=True)
-    of = {part: parts.add_parser(part.__name__, help=part.__doc__) for part in (answers, distortions, spread)}
+    every = answers, distortions, spread, faults, verdicts, cost
+    of = {part: parts.add_parser(part.__name__, help=part.__doc__) for part in every}
     for part, own in of.items():
         own.set_defaults(part=part)
-    for part in (answers, distortions):
+    for part in (answers, distortions, faults):
         of[part].add_argument("--weights")
         of[part].add_argument("--device", default="auto")
     of[distortions].add_argument("folder", help="videos, such as the Weizmann strips")
     of[distortions].add_argument("--clips", type=int, default=72)
     of[spread].add_argument("--repeats", type=int, default=100)
+    of[faults].add_argument("folder", type=Path, help="Weizmann's videos, as <action>/<person>_<action>.mp4")
+    of[faults].add_argument("--clips", type=int, default=100)
+    of[faults].add_argument("--folds", type=int, nargs="+", choices=range(3), default=[0], help="who is held out")
+    of[verdicts].add_argument("--trials", type=int, default=200)
+    of[verdicts].add_argument("--width", type=int, default=32, help="features, up to 400")
+    of[cost].add_argument("real")
+    of[cost].add_argument("fake", help="a run, or videos")
+    of[cost].add_argument("--clips", type=int, default=2048)
+    of[cost].add_argument("--weights")
 
 
 def run(options: Namespace) -> None:

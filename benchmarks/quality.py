@@ -7,7 +7,7 @@ import statistics
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
@@ -17,15 +17,14 @@ from typing import Any
 import numpy as np
 import torch
 from lightning.pytorch.callbacks import LambdaCallback
-from torch import Tensor
 
-from mutoscope import ClipDataModule, ClipSpec, generate, load_generator, score_videos
-from mutoscope.batches import to_uint8
+from mutoscope import ClipDataModule, load_generator, score_videos
 from mutoscope.cli.main import main as mutoscope
-from mutoscope.clips import Clip, stack_clips
-from mutoscope.clips.offsets import count_offsets
+from mutoscope.clips import stack_clips
+from mutoscope.clips.offsets import distinct_clips
 from mutoscope.clips.store import cut_stored
 from mutoscope.files import write_json
+from mutoscope.metrics import CopiedShare
 from mutoscope.training.experiment import Experiment
 
 PLAIN, PLUS = "--model.lambda_d=0 --model.lambda_g=0", "-c svgan/plus"
@@ -121,7 +120,7 @@ class Study:
         return run
 
     def score(self, run: Path, steps: int) -> dict[str, Any]:
-        path = run / f"score-{steps}-steps-{self.clips}-clips.json"
+        path = run / f"scores-{steps}-steps-{self.clips}-clips.json"
         return kept(path, lambda: score_videos(self.videos, run, clips=self.clips))
 
     def floor(self, run: Path) -> float:
@@ -129,39 +128,13 @@ class Study:
         path = self.out / f"floor-{self.clips}-clips.json"
         return kept(path, lambda: score_videos(self.videos, run, clips=self.clips, floor=True)["floor"])
 
-
-def every_clip(folder: Path, spec: ClipSpec) -> Iterator[Tensor]:
-    """Yield all the clips that training can draw, as uint8, a video at a time."""
-    videos = ClipDataModule(folder, spec.size[0], spec.frames, list(spec.strides), spec.crop, fps=spec.fps).videos
-    for video, counts in enumerate(count_offsets(videos.lengths, spec)):
-        starts = [(start, stride) for stride, count in zip(spec.strides, counts, strict=True) for start in range(count)]
-        clips = [Clip(video, *start, mirrored) for start in starts for mirrored in {False, spec.mirror}]
-        yield stack_clips(cut_stored(videos, clips, spec.frames), spec, len(clips))
-
-
-def nearest(clips: Tensor, known: Iterable[Tensor]) -> Tensor:
-    """Each uint8 clip's root-mean-square difference from the nearest `known` one, in levels of 255."""
-    # In float32, cdist's matrix product would leave an exact copy at a distance above 0.
-    rows = clips.flatten(1).double()
-    distances = [torch.cdist(rows, batch.flatten(1).double()).amin(1) for batch in known]
-    return torch.stack(distances).amin(0) / rows.shape[1] ** 0.5
-
-
-def generated_distances(run: Path, training: Path, count: int) -> Tensor:
-    generator = load_generator(run).generator
-    clips = torch.cat([to_uint8(generate(generator, ids.tolist(), 0)) for ids in torch.arange(count).split(16)])
-    return nearest(clips, every_clip(training, generator.clip_spec))
-
-
-def real_distances(run: Path, training: Path, held_out: Path) -> dict[str, Tensor]:
-    """What new clips of a new person score, and what new clips of a known person do."""
-    spec = load_generator(run).generator.clip_spec
-    known = list(every_clip(training, spec))
-    by_video = [nearest(clips[::8], known[:video] + known[video + 1 :]) for video, clips in enumerate(known)]
-    return {
-        "the held-out person": nearest(torch.cat(list(every_clip(held_out, spec))), known),
-        "training clips, among the other videos": torch.cat(by_video),
-    }
+    def copied(self, videos: Path, run: Path) -> float:
+        """The share of copies that other real videos get, cut as `run` cuts them."""
+        data = load_generator(run).generator.clip_spec
+        stored = ClipDataModule(videos, data.size[0], data.frames, list(data.strides), data.crop, fps=data.fps).videos
+        chosen, share = distinct_clips(stored.lengths, self.clips, data, seed=0), CopiedShare(self.videos, data.crop)
+        share.update(stack_clips(cut_stored(stored, chosen, data.frames), data, len(chosen)))
+        return float(share.compute())
 
 
 def spread(values: Sequence[float], digits: int = 0) -> str:
@@ -220,15 +193,11 @@ def run(options: Namespace) -> None:
     for name, done in runs.items():
         fvds = [scores[run]["fvd"] for run in done]
         row = {"Recipe": name, "Steps": steps[name], "FVD": spread(fvds), "Seeds": ", ".join(f"{x:.0f}" for x in fvds)}
-        if held_out:
-            distances = [generated_distances(run, videos, options.clips) for run in done]
-            row["Nearest, median"] = spread([float(each.median()) for each in distances], 1)
-            row["Nearest, least"] = f"{min(each.min() for each in distances):.1f}"
+        row["Copied"] = spread([scores[run]["copied"] for run in done], 3)
         rows.append(row | {column: closing_mean(done, column) for column in LOGGED})
     for cells in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)):
         print("|", " | ".join(map(str, cells)), "|")
     if not options.no_floor:
         print(f"\nReal against real: FVD {study.floor(run):.0f}")
     if held_out:
-        for name, each in real_distances(run, videos, held_out).items():
-            print(f"Nearest, for {name}: median {each.median():.1f}, least {each.min():.1f}")
+        print(f"Copied, for the held-out person: {study.copied(held_out, run):.3f}")

@@ -54,6 +54,6 @@ def test_the_study_gives_equal_time_holds_a_person_out_finds_copies_and_repeats_
     (table, seen), again = study(command, command)
     steps = [json.loads(Path(f"out/{name}-0/result.json").read_text())["steps"] for name in ("plus", "plain", "paper")]
     assert steps == [4, 2, 1]
-    assert "the held-out person: median 26.0" in table  # 130 against 104
-    assert "among the other videos: median 0.0" in table  # each has a copy in the other action
+    assert "| Copied |" in table
+    assert "Copied, for the held-out person: 0.000" in table
     assert again == [table, seen]

@@ -27,7 +27,8 @@ def sample(
 
     Args:
         run: A run folder, a checkpoint or an export.
-        out: A .gif, .mp4 or .mkv, for a grid; or a new folder, for one lossless .mkv a clip.
+        out: A .gif, .mp4 or .mkv, for a grid; an .npz, for one array of clips; or a new folder, for one lossless
+            .mkv a clip.
         count: How many clips.
         frames: Frames in each: by default, as many as in training.
         seed: Fixes the clips.
@@ -45,8 +46,7 @@ def sample(
 
 def score(
     real: str,
-    fake: str,
-    *,
+    *fake: str,
     clips: int = 2048,
     frames: int | None = None,
     real_stride: int | list[int] | None = None,
@@ -55,17 +55,23 @@ def score(
     crop: Literal["centre", "stretch", "face"] | None = None,
     protocol: Literal["mutoscope", "stylegan-v", "latte"] = "mutoscope",
     floor: bool = False,
+    train: str | None = None,
+    no_copies: bool = False,
+    motion: bool = False,
+    features: str | None = None,
+    report: str | None = None,
+    overwrite: bool = False,
     seed: int = 0,
     weights: str | None = None,
     device: str = "auto",
     trust_code: bool = False,
     json: bool = False,
 ) -> None:
-    """FVD and IS of generated videos against real ones, with the protocol that they were measured by.
+    """Score generated videos against real ones: how far they are, what is wrong, and which model is better.
 
     Args:
         real: A folder of videos of any kind, or a .npy or .npz of clips.
-        fake: Another such folder, or a run, a checkpoint or an export.
+        fake: Another such folder, or a run, a checkpoint or an export. Several are compared.
         clips: How many real clips, and how many generated. Fewer bias FVD upward.
         frames: Frames in a clip: by default the run's, or 16.
         real_stride: Real clips take every n-th frame, or draw n from a list such as [2,3].
@@ -74,7 +80,13 @@ def score(
         real_fps: Resample real videos to this frame rate: by default as the run's were.
         crop: How real frames get the generated frames' shape: by default the run's way, or centre.
         protocol: Take clips as StyleGAN-V or Latte does, for a score that can stand in their tables.
-        floor: Also score two disjoint halves of the real videos against each other.
+        floor: Also score two disjoint halves of the real videos against each other, on as many clips as the score.
+        train: The videos that the model learnt from, in which copies are looked for: by default, the real ones.
+        no_copies: Don't look for copies, which decodes every training video once.
+        motion: Also score single frames, and frozen and shuffled real clips. It takes 2.5 times as long.
+        features: An encoder in place of I3D, as embed takes them. The distance is then not FVD.
+        report: A folder for a page with the table and telling clips, and for the table as CSV and LaTeX.
+        overwrite: Let --report replace files that this command didn't write.
         seed: Fixes which clips are drawn and generated.
         weights: A local i3d_pretrained_400.pt. By default, the one in MUTOSCOPE_I3D_WEIGHTS, or the model hub's.
         device: cpu, cuda, cuda:1, mps or auto.
@@ -92,6 +104,12 @@ def score(
         crop=crop,
         protocol=protocol,
         floor=floor,
+        train=train,
+        copies=not no_copies,
+        motion=motion,
+        features=features,
+        report=report,
+        overwrite=overwrite,
         seed=seed,
         weights=weights,
         device=device,

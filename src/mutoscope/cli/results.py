@@ -8,8 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from mutoscope.text import counted, printable
-lazy from mutoscope.metrics.generation import metrics_for
-lazy from mutoscope.metrics.i3d import I3D_NAME
+lazy from mutoscope.inference.score_text import score_rows
 
 type Result = dict[str, Any]
 MOST_CLASSES = 10
@@ -23,8 +22,8 @@ def print_result(result: Result, kind: str, as_json: bool) -> None:
     table = Table(box=None, show_header=False, pad_edge=False)
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
-    rows = {"gan": _score_rows, "classifier": _accuracy_rows, "comparison": _comparison_rows}.get(kind, _plain_rows)
-    for name, value in (*rows(result), *(("Note", note) for note in result["notes"])):
+    rows = {"gan": score_rows, "classifier": _accuracy_rows, "comparison": _comparison_rows}.get(kind, _plain_rows)
+    for name, value in (*rows(result), *(("Note", note) for note in result.get("notes", ()))):
         table.add_row(name, "\n".join(map(printable, value.split("\n"))))
     Console(markup=False, emoji=False, highlight=False).print(table)
 
@@ -72,31 +71,3 @@ def _comparison_rows(result: Result) -> Iterator[tuple[str, str]]:
         line = "{run} against {against}: {difference:+.1%} (95%: {interval[0]:+.1%} to {interval[1]:+.1%}), {verdict}"
         yield "Difference", line.format_map(pair)
     yield "Paired on", f"{counted(result['count'], 'video')} in {counted(result['groups'], 'group')}"
-
-
-def _score_rows(result: Result) -> Iterator[tuple[str, str]]:
-    def joined(values: list[int] | None, separator: str) -> str:
-        return separator.join(map(str, values)) if values else "unknown"
-
-    def clips(name: str) -> str:
-        videos = f" of {counted(result[f'{name}_videos'], 'video')}" if result[f"{name}_videos"] else ""
-        size, strides = joined(result[f"{name}_size"], "×"), joined(result[f"{name}_strides"], " or ")
-        return f"{result[f'{name}_clips']:,} clips{videos}, {size}, stride {strides}"
-
-    distance, *others = metrics_for(result["network"] == I3D_NAME)
-    error = result["standard_error"]
-    spread = "(too few videos for a standard error)" if error is None else f"± {error:.2f} (standard error over videos)"
-    yield distance.title, f"{result[distance.key]:.{distance.digits}f} {spread}"
-    if result["floor"] is not None:
-        counts = joined(result["floor_clips"], " and ")
-        yield "Floor", f"{result['floor']:.2f} (between halves of the real videos, {counts} clips)"
-    for metric in others:
-        yield metric.title, f"{result[metric.key]:.{metric.digits}f}"
-    crop = f", crop {result['crop']}" if result["crop"] else ""
-    mirrored = ", mirrored at random" if result["mirrored"] else ""
-    yield "Real", clips("real") + crop + mirrored
-    yield "Generated", clips("fake")
-    yield "Protocol", "{protocol}: {frames} frames, covariance over {covariance_over}, seed {seed}".format_map(result)
-    yield "Network", f"{result['network']}, weights {result['weights_sha256'][:12]}"
-    if "steps" in result:
-        yield "Checkpoint", f"step {result['steps']:,}"

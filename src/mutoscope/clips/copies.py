@@ -12,8 +12,10 @@ lazy import cv2
 lazy from scipy.cluster.hierarchy import DisjointSet
 
 from mutoscope.clips.cache import Cache, Entry, Info, Payload
+from mutoscope.clips.reader import Decoding, read_frames
+from mutoscope.clips.spec import ClipSpec
 from mutoscope.clips.videos import Video, content_id
-from mutoscope.media import Skipped, declared_frames, iter_frames
+from mutoscope.media import Skipped, centre_crop, declared_frames, iter_frames
 from mutoscope.text import track
 
 VERSION = 1
@@ -30,36 +32,48 @@ LEAST_OVERLAP = 0.5  # of the shorter video
 
 def find_copies(videos: Sequence[Video]) -> tuple[list[list[int]], list[Skipped]]:
     """Return the groups of two or more near-copies, as places in `videos`, and the videos that can't be read."""
-    outcomes = Cache("fingerprints", f"{SIDE}x{SIDE}", VERSION).fetch(
-        videos, content_id, _fingerprint, lambda video: declared_frames(video.path) * SIDE**2, "Fingerprinting"
-    )
+    outcomes = fingerprints(videos)
     places = [place for place, outcome in enumerate(outcomes) if isinstance(outcome, Entry)]
     entries = [outcome for outcome in outcomes if isinstance(outcome, Entry)]
-    keys, groups = [_keys(_frames(entry)) for entry in entries], DisjointSet(range(len(entries)))
+    keys, groups = [_keys(frames_in(entry)) for entry in entries], DisjointSet(range(len(entries)))
     first_with: dict[str, int] = {}
     for number, entry in enumerate(entries):  # the same bytes, whatever they show
         groups.merge(number, first_with.setdefault(entry.file.name, number))
     candidates = dict(_candidates(keys)) if len(entries) > 1 else {}
     for (one, other), time in track(candidates.items(), "Comparing"):
         offset = None if groups.connected(one, other) else _alignment(keys[one], keys[other], time)
-        if offset is not None and _is_copy(_frames(entries[one]), _frames(entries[other]), offset):
+        if offset is not None and _is_copy(frames_in(entries[one]), frames_in(entries[other]), offset):
             groups.merge(one, other)
     copies = sorted(sorted(places[number] for number in group) for group in groups.subsets() if len(group) > 1)
     return copies, [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
 
 
-def _fingerprint(video: Video, info: Info, threads: int) -> Payload:
-    for info["length"], frame in enumerate(iter_frames(video.source, threads), 1):
-        grey = cv2.cvtColor(np.ascontiguousarray(frame), cv2.COLOR_RGB2GRAY)
-        yield cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA).tobytes()
+def fingerprints(videos: Sequence[Video], spec: ClipSpec | None = None) -> list[Entry | Skipped]:
+    """Return the cache's entry of small grey frames for each video: whole frames, or cropped as `spec` says."""
+    spec = None if spec and spec.crop == "stretch" else spec
+    settings = f"{SIDE}x{SIDE}" + (f"-{spec.crop}-{spec.size[1] / spec.size[0]:.3f}" if spec else "")
+
+    def make(video: Video, info: Info, threads: int) -> Payload:
+        frames = read_frames(video, spec, Decoding(threads=threads)) if spec else iter_frames(video.source, threads)
+        for info["length"], frame in enumerate(frames, 1):
+            yield fingerprint(centre_crop(frame, *spec.size) if spec else frame).tobytes()
+
+    return Cache("fingerprints", settings, VERSION).fetch(
+        videos, content_id, make, lambda video: declared_frames(video.source) * SIDE**2, "Fingerprinting"
+    )
 
 
-def _frames(entry: Entry) -> np.ndarray:
+def fingerprint(frame: np.ndarray) -> np.ndarray:
+    grey = cv2.cvtColor(np.ascontiguousarray(frame), cv2.COLOR_RGB2GRAY)
+    return cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+
+
+def frames_in(entry: Entry) -> np.ndarray:
     with entry.open() as file:
         return np.asarray(np.memmap(file, np.uint8, "r", shape=(entry.info["length"], SIDE, SIDE)))
 
 
-def _change(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+def change(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
     """Return the difference, less what noise could explain."""
     difference = later.astype(np.float32) - earlier
     return difference - difference.clip(-NOISE, NOISE)
@@ -72,13 +86,13 @@ def _keys(frames: np.ndarray) -> np.ndarray:
         pooled = images.reshape(-1, KEY_SIDE, SIDE // KEY_SIDE, KEY_SIDE, SIDE // KEY_SIDE).mean((2, 4), np.float32)
         folded = (pooled + pooled[..., ::-1])[..., : KEY_SIDE // 2].reshape(len(images), -1)
         # The floor is a direction of its own, for what is blank or still.
-        centred = np.pad(folded - folded.mean(1, keepdims=True), [(0, 0), (0, 1)], constant_values=floor)
-        return centred / np.linalg.norm(centred, axis=1, keepdims=True)
+        padded = np.pad(folded - folded.mean(1, keepdims=True), [(0, 0), (0, 1)], constant_values=floor)
+        return padded / np.linalg.norm(padded, axis=1, keepdims=True)
 
     pieces = []
     for times in np.array_split(np.arange(len(frames)), len(frames) // 1024 + 1):
-        change = _change(frames[np.maximum(times - LAG // 2, 0)], frames[np.minimum(times + LAG // 2, len(frames) - 1)])
-        pieces.append(np.hstack([key(frames[times], 1), key(np.abs(change), 0.3)]) / math.sqrt(2))
+        moved = change(frames[np.maximum(times - LAG // 2, 0)], frames[np.minimum(times + LAG // 2, len(frames) - 1)])
+        pieces.append(np.hstack([key(frames[times], 1), key(np.abs(moved), 0.3)]) / math.sqrt(2))
     return np.concatenate(pieces).astype(np.float16)
 
 
@@ -133,21 +147,21 @@ def _is_copy(one: np.ndarray, other: np.ndarray, offset: int) -> bool:
         if end - first < max(LEAST_OVERLAP * min(len(one), len(other)), LAG + 1):
             continue
         times = np.unique(np.linspace(first, end - 1 - LAG, EXCERPT).astype(int))
-        ours, our_change = _centred(one[times]), _change(one[times], one[times + LAG])
+        ours, our_change = centred(one[times]), change(one[times], one[times + LAG])
         for theirs in (other, other[..., ::-1]):
-            if _correlation(ours, _centred(theirs[times + shift]), 0) < LEAST_APPEARANCE:
+            if correlation(ours, centred(theirs[times + shift]), 0) < LEAST_APPEARANCE:
                 continue
             # Where neither video moves, looks decide.
-            change = _change(theirs[times + shift], theirs[times + shift + LAG])
-            if _correlation(our_change, change, len(times) * NOISE**2) >= LEAST_CHANGE:
+            their_change = change(theirs[times + shift], theirs[times + shift + LAG])
+            if correlation(our_change, their_change, len(times) * NOISE**2) >= LEAST_CHANGE:
                 return True
     return False
 
 
-def _centred(frames: np.ndarray) -> np.ndarray:
+def centred(frames: np.ndarray) -> np.ndarray:
     return frames - frames.mean((1, 2), np.float32, keepdims=True)
 
 
-def _correlation(first: np.ndarray, second: np.ndarray, floor: float) -> float:
+def correlation(first: np.ndarray, second: np.ndarray, floor: float) -> float:
     energies = [float(np.vdot(signal, signal)) + floor for signal in (first, second)]
     return (float(np.vdot(first, second)) + floor) / max(math.sqrt(math.prod(energies)), 1e-9)

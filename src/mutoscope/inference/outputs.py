@@ -16,18 +16,20 @@ from mutoscope.storage.run_folder import RunFolder
 
 
 @contextmanager
-def guarding(out: str, command: str, inputs: Iterable[Path] = (), overwrite: bool = False) -> Iterator[None]:
+def guarding(
+    out: str, command: str, inputs: Iterable[Path] = (), overwrite: bool = False, option: str = "--out"
+) -> Iterator[None]:
     """Refuse an `out` that would lose a file, and remember what the block writes there."""
     path, written = expand_home(out), Cache("outputs", "written", 1)
     real = path.resolve()
     if is_export_file(real) or any(RunFolder(folder).keeps(real) for folder in real.parents):
-        raise UserError(f"{out} is one of a run's own records. Give --out another name.")
+        raise UserError(f"{out} is one of a run's own records. Give {option} another name.")
     if any(_belongs_to(real, video) for video in inputs):
-        raise UserError(f"{out} is part of the input, which would be lost or changed. Give --out another name.")
+        raise UserError(f"{out} is part of the input, which would be lost or changed. Give {option} another name.")
     is_file = bool(output_suffix(out))
     if is_file and os.path.lexists(path) and not overwrite and not written.get(_key(command, path)):
         raise UserError(
-            f"{out} exists, and is not as mutoscope {command} left it. Give --out another name, or add --overwrite."
+            f"{out} exists, and is not as mutoscope {command} left it. Give {option} another name, or add --overwrite."
         )
     yield
     if is_file:

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import repeat
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +15,8 @@ from torch import Tensor
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home, output_suffix, require_empty
 from mutoscope.host import usable_cores
-from mutoscope.media import write_video
+from mutoscope.inference.score_models import spec_tag
+from mutoscope.media import ENCODINGS, write_tagged_array, write_video
 from mutoscope.nets.gan import Latents, VideoGenerator, seeded_latents, stream
 from mutoscope.text import track
 from mutoscope.transforms.clips import per_sample
@@ -71,8 +72,16 @@ class Sampling:
         return Latents(start.appearance, _interpolate(start.motion, end.motion, share))
 
     def write(self, out: str | Path, fps: float | None = None) -> Path:
-        """Write a grid if `out` names a video file, and otherwise a folder of lossless clips."""
+        """Write a grid if `out` names a video file, and otherwise an `.npz` or a folder of lossless clips."""
         path, fps = expand_home(out), FPS if fps is None else fps
+        spec = self.generator.clip_spec
+        tag = spec_tag(replace(spec, frames=min(spec.frames, self.frames)))
+        if output_suffix(out) == ".npz":
+            clips = (clip for ids in track(self._passes(range(self.count)), "Sampling") for clip in self._clips(ids))
+            write_tagged_array(path, chain.from_iterable(clips), (self.count, self.frames, *spec.size, 3), tag)
+            return path
+        if output_suffix(out) not in ("", *ENCODINGS):
+            raise UserError(f"Can't write {path}: its name must end in one of {', '.join(ENCODINGS)}, .npz.")
         if output_suffix(out):
             write_video(path, track(self._pages(), "Sampling", self.frames * math.ceil(self.count / PAGE_SIDE**2)), fps)
             return path
@@ -81,7 +90,7 @@ class Sampling:
         with ThreadPoolExecutor(usable_cores()) as pool:
             for ids in track(self._passes(range(self.count)), "Sampling"):
                 files = [path / f"{number:0{digits}}.mkv" for number in ids]
-                list(pool.map(write_video, files, self._clips(ids), repeat(fps)))
+                list(pool.map(write_video, files, self._clips(ids), repeat(fps), repeat(tag)))
         return path
 
     def _passes(self, ids: range) -> list[range]:

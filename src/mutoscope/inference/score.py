@@ -1,39 +1,47 @@
-"""FVD and IS of a folder of videos, or of a trained generator, against a folder of real videos."""
+"""The score of generated videos, or of trained generators, against real videos."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import torch
 from torch import nn
 
-from mutoscope.clips import ClipSpec, Crop, VideoIndex, as_strides
+from mutoscope.clips import ClipSpec, Crop, VideoIndex
+from mutoscope.clips.copies import SIDE
+from mutoscope.clips.sources import TrainingVideos
 from mutoscope.devices import pick_device
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home
-from mutoscope.inference.protocols import PROTOCOLS, ProtocolName, Rule, ScoreProtocol
+from mutoscope.inference import score_analysis as analysis
+from mutoscope.inference.protocols import PROTOCOLS, ProtocolName, ScoreProtocol
 from mutoscope.inference.score_clips import (
+    ClipSet,
+    GeneratedClips,
     Selection,
     Size,
-    features_of_generator,
-    features_of_selection,
+    StoredClips,
     select_clips,
     shuffled,
 )
-from mutoscope.metrics.generation import STANDARD_CLIPS, Result, score_result
+from mutoscope.inference.score_models import STANDARD_FRAMES, Model, clip_specs, open_model, videos_outside
+from mutoscope.inference.score_report import Scored, reporting, write_report
+from mutoscope.metrics.encoded import encoder_features
+from mutoscope.metrics.generation import STANDARD_CLIPS, Comparison, Result, distances, metrics_for, score_result
 from mutoscope.metrics.i3d import FeatureNetwork, Weights, feature_network
-from mutoscope.models import load_generator
+from mutoscope.models import EncoderName, load_encoder
+from mutoscope.nets.gan import VideoGenerator
 from mutoscope.seeds import derive_seed
 from mutoscope.storage.networks import is_trained
-
-STANDARD_FRAMES = 16
-# A folder says nothing of how its model's training clips were cut. Its size is read from its videos.
-FOLDER_SPEC = ClipSpec((1, 1), STANDARD_FRAMES)
+from mutoscope.text import first_few, printable
 
 
 def score_videos(
     real: str | Path,
-    fake: str | Path,
+    fake: str | Path | Sequence[str | Path],
     *,
     clips: int = STANDARD_CLIPS,
     frames: int | None = None,
@@ -48,113 +56,208 @@ def score_videos(
     device: str = "auto",
     trust_code: bool = False,
     real_fps: float | None = None,
+    train: str | Path | None = None,
+    copies: bool = True,
+    motion: bool = False,
+    features: EncoderName | None = None,
+    report: str | Path | None = None,
+    overwrite: bool = False,
 ) -> Result:
     """Return what `mutoscope score --json` prints; its help describes the options. `network` stands in for I3D.
 
     Real videos are resampled to `real_fps`: by default as the run's were in training, if they were.
     """
-    real, fake = expand_home(real), expand_home(fake)
+    real, fakes = expand_home(real), list(map(expand_home, [fake] if isinstance(fake, str | Path) else fake))
     require_at_least(2, clips=clips)
     if protocol not in PROTOCOLS:
         raise UserError(f"protocol must be one of {', '.join(PROTOCOLS)}, not {protocol!r}.")
     if is_trained(real):
         raise UserError(f"{real} is a trained model. Give the real videos first, and the model second.")
+    if not fakes:
+        raise UserError("There is no model to score. Name one or more.")
+    if train is not None and not copies:
+        raise UserError("--train names the videos to look for copies in. Leave out that or --no_copies.")
     rules, place = PROTOCOLS[protocol], pick_device(device)
-    real_index = _videos_outside(real, fake)
-    generator = load_generator(fake, trust_code).generator.to(place) if is_trained(fake) else None
-    trained_on = generator.clip_spec if generator else FOLDER_SPEC
-    real_spec, fake_spec = _specs(rules, trained_on, frames, real_stride, fake_stride, crop, real_fps)
-    fake_index = None if generator else _videos_outside(fake, real)
-    network = feature_network(weights, network)
-    network.require_frames(real_spec.frames)
 
-    # Everything that can be refused comes before the network's first pass.
-    reals = select_clips(real_index, rules.real, real_spec, clips, seed)
-    fakes = fake_index and select_clips(fake_index, rules.fake, fake_spec, clips, seed)
-    counts = len(reals.clips), len(fakes.clips) if fakes else clips
-    halves = _select_halves(real_index, rules.real, real_spec, counts, seed) if floor else []
-    notes = reals.notes + _departures(protocol, real_spec, fake_spec, clips, counts[1])
-    if fakes and real_stride is None and not rules.real.stride and not rules.real.convert:
-        notes.append("Real clips take every frame. If the model learnt from every n-th, give --real_stride n.")
-    if real_spec.fps:
-        notes.append(f"Real videos are resampled to {real_spec.fps:g} frames a second.")
-    elif trained_on.fps:
-        notes.append(f"The model learnt from videos at {trained_on.fps:g} frames a second; {protocol} resamples none.")
+    with reporting(report, overwrite) as folder:
+        # Everything that can be refused comes before the network's first pass.
+        index = videos_outside(real, fakes)
+        models = [open_model(path, [real, *fakes], place, trust_code) for path in fakes]
+        real_spec, fake_spec = clip_specs(rules, models, frames, real_stride, fake_stride, crop, real_fps)
+        network = _network(weights, network, features, trust_code)
+        network.require_frames(real_spec.frames)
+        training = index if train is None else videos_outside(expand_home(train), fakes)
+        training.require_videos()
+        chosen = _choose(index, models, rules, real_spec, fake_spec, clips, floor, seed)
+        notes = chosen.notes + _departures(protocol, real_spec, fake_spec, clips, len(chosen.fakes[0]))
+        notes += _cutting_notes(protocol, models, real_spec, real_stride)
+        searched = TrainingVideos(training, chosen.fakes[0].spec.size, real_spec.crop) if copies else None
+        if searched and train is not None and searched.skipped:
+            causes = printable(first_few(searched.skipped))
+            notes.append(f"Skipped {len(searched.skipped):,} of the videos in {training.source}: {causes}.")
 
-    if generator:
-        size = generator.clip_spec.size
-        fake_features = features_of_generator(generator, rules.fake, fake_spec, clips, seed, network)
-    elif fakes:
-        size, sizes_note = _commonest_size(fakes)
-        fake_features = features_of_selection(fakes, size, network, place, "Generated clips")
-        notes += fakes.notes + sizes_note
-    if not rules.real.convert and all(min(video.size) < min(size) for video in reals.videos):
-        notes.append(f"The real videos are enlarged to the generated ones' {size[0]}×{size[1]}, which blurs them.")
-    return score_result(
-        features_of_selection(reals, size, network, place, "Real clips"),
-        fake_features,
-        network,
-        frames=real_spec.frames,
-        crop=real_spec.crop,
-        mirrored=real_spec.mirror,
-        seed=seed,
-        protocol=protocol,
-        correction=rules.correction,
-        halves=[features_of_selection(half, size, network, place, "Floor") for half in halves],
-        notes=list(dict.fromkeys(notes)),
-    )
+        scored = _score(chosen, searched, network, place, motion, protocol, seed, notes)
+        result = scored[0].result
+        if len(models) > 1:
+            names, key = [model.name for model in models], metrics_for(network.is_i3d)[0].key
+            result = {
+                "models": [{"model": one.name} | one.result for one in scored],
+                "differences": analysis.differences(names, [one.sets for one in scored], key),
+            }
+        if folder:
+            write_report(folder, result, chosen.real, scored)
+    return result
 
 
-def _videos_outside(folder: Path, other: Path) -> VideoIndex:
-    """Index the videos in `folder`, without those of `other` if that lies inside it."""
-    inner, index = other.resolve(), VideoIndex.under(folder)
-    if folder.resolve() in inner.parents:
-        in_array = f"{inner}#"  # the address of a clip in it
-        paths = [video.path.resolve() for video in index.videos]
-        index.videos = [
-            video
-            for video, path in zip(index.videos, paths, strict=True)
-            if not path.is_relative_to(inner) and not str(path).startswith(in_array)
-        ]
-    return index
+def _network(
+    weights: Weights, network: nn.Module | FeatureNetwork | None, features: EncoderName | None, trust_code: bool
+) -> FeatureNetwork:
+    if features is None:
+        return feature_network(weights, network)
+    if weights is not None or network is not None:
+        raise UserError("--features takes the place of I3D. Leave out that or --weights.")
+    encoder = load_encoder(features, trust_code=trust_code)
+    return encoder_features(encoder, str(features) if isinstance(features, str | Path) else type(encoder).__name__)
 
 
-def _specs(
+@dataclass
+class Chosen:
+    """The clips of a score. Every model has as many, and the floor's halves have the same two counts."""
+
+    real: StoredClips
+    fakes: list[ClipSet]
+    halves: list[StoredClips]
+    notes: list[str]
+
+
+def _choose(
+    index: VideoIndex,
+    models: list[Model],
     rules: ScoreProtocol,
-    trained_on: ClipSpec,
-    frames: int | None,
-    real_stride: int | Sequence[int] | None,
-    fake_stride: int,
-    crop: Crop | None,
-    real_fps: float | None,
-) -> tuple[ClipSpec, ClipSpec]:
-    """Return the real and fake clips' specs: by the user's options, then the protocol, then the model's training."""
-    if rules.real.convert:
-        if crop not in (None, "centre"):
-            raise UserError("This protocol crops at the centre. Leave out --crop or --protocol.")
-        trained_on = FOLDER_SPEC
-    frames = trained_on.frames if frames is None else frames
-    strides = as_strides((rules.real.stride or trained_on.strides) if real_stride is None else real_stride)
-    require_at_least(1, frames=frames, real_stride=min(strides, default=0), fake_stride=fake_stride)
-    fps = trained_on.fps if real_fps is None else real_fps
-    real = replace(trained_on, frames=frames, strides=strides, crop=crop or trained_on.crop, fps=fps)
-    return real, ClipSpec(trained_on.size, frames, (fake_stride,))
+    real_spec: ClipSpec,
+    fake_spec: ClipSpec,
+    count: int,
+    floor: bool,
+    seed: int,
+) -> Chosen:
+    real = select_clips(index, rules.real, real_spec, count, seed)
+    sources = [
+        select_clips(source, rules.fake, fake_spec, count, seed) if isinstance(source, VideoIndex) else source
+        for _, source, _ in models
+    ]
+    available = [len(source.clips) if isinstance(source, Selection) else count for source in sources]
+    counts, halves, notes = [len(real.clips), min(available)], [], list(real.notes)
+    if len(set(available)) > 1:
+        notes.append(f"Every model is scored on {counts[1]:,} clips, as many as the one with the fewest has.")
+    if floor:
+        halves = _select_halves(index, rules, real_spec, counts, seed)
+        if (possible := [len(half.clips) for half in halves]) != counts:
+            notes.append(
+                f"Halves of the real videos give only {possible[0]:,} and {possible[1]:,} clips, so with --floor the "
+                f"score takes as many, in place of {counts[0]:,} and {counts[1]:,}."
+            )
+            counts = possible
+
+    sizes = [_size_of(source, notes) for source in sources]
+    size = min(sizes, key=lambda size: (math.prod(size), size))
+    if len(set(sizes)) > 1 and not rules.real.convert:
+        notes.append(f"The models differ in size; all are brought to the smallest, {size[0]}×{size[1]}.")
+    if not rules.real.convert and all(min(video.size) < min(size) for video in real.videos):
+        notes.append(f"The real videos are enlarged to the generated ones' {size[0]}×{size[1]}, which blurs them.")
+
+    def stored(selection: Selection, index: VideoIndex, count: int, size: Size) -> StoredClips:
+        if len(selection.clips) > count:
+            selection = select_clips(index, selection.rule, selection.spec, count, seed)
+        return StoredClips(index.source, selection, size)
+
+    fakes: list[ClipSet] = []
+    for (name, videos, _), source, own_size in zip(models, sources, sizes, strict=True):
+        fake_size = own_size if rules.real.convert else size  # the published protocols leave it alone
+        if isinstance(source, Selection):
+            assert isinstance(videos, VideoIndex)
+            fakes.append(stored(source, videos, counts[1], fake_size))
+            fakes[-1].notes = source.notes
+        else:
+            fakes.append(GeneratedClips(name, source, rules.fake, fake_spec, fake_size, counts[1], seed))
+    return Chosen(stored(real, index, counts[0], size), fakes, [StoredClips("", half, size) for half in halves], notes)
 
 
 def _select_halves(
-    index: VideoIndex, rule: Rule, spec: ClipSpec, counts: tuple[int, int], seed: int
+    index: VideoIndex, rules: ScoreProtocol, spec: ClipSpec, counts: list[int], seed: int
 ) -> list[Selection]:
     """Choose clips of two disjoint sets of videos, as many as the score has, so that the floor has the score's bias."""
     if len(index.videos) < 2:
         raise UserError(f"--floor needs two real videos or more, and {index.source} is one. Leave it out.")
     mixed, source = shuffled(index.videos, derive_seed(seed, "halves")), f"half of {index.source} (for --floor)"
-    return [select_clips(VideoIndex(source, mixed[half::2]), rule, spec, counts[half], seed) for half in (0, 1)]
+    return [select_clips(VideoIndex(source, mixed[half::2]), rules.real, spec, counts[half], seed) for half in (0, 1)]
 
 
-def _commonest_size(selection: Selection) -> tuple[Size, list[str]]:
-    (size, _), *others = Counter(video.size for video in selection.videos).most_common()
-    differ = others and not selection.rule.convert
-    return size, [f"The generated videos differ in size; all are brought to {size[0]}×{size[1]}."] if differ else []
+def _size_of(source: Selection | VideoGenerator, notes: list[str]) -> Size:
+    """Return a model's size: that of most of its videos."""
+    if not isinstance(source, Selection):
+        return source.clip_spec.size
+    (size, _), *others = Counter(video.size for video in source.videos).most_common()
+    if others and not source.rule.convert:
+        notes.append(f"The generated videos differ in size; all are brought to {size[0]}×{size[1]}.")
+    return size
+
+
+def _score(
+    chosen: Chosen,
+    training: TrainingVideos | None,
+    network: FeatureNetwork,
+    device: torch.device,
+    motion: bool,
+    protocol: str,
+    seed: int,
+    notes: list[str],
+) -> list[Scored]:
+    correction, spec = PROTOCOLS[protocol].correction, chosen.real.spec
+    real = chosen.real.features(network, device, "Real clips")
+    halves = [half.features(network, device, "Floor") for half in chosen.halves]
+    if motion:
+        still = chosen.real.features(network, device, "Real clips, frozen", analysis.frozen)
+        mixed = chosen.real.features(network, device, "Real clips, shuffled", analysis.frames_shuffled)
+    scored = []
+    for fake in chosen.fakes:
+        fingerprints = np.empty((len(fake), spec.frames, SIDE, SIDE), np.uint8) if training else None
+        sets = Comparison(real, fake.features(network, device, "Generated clips", None, fingerprints), correction)
+        sources = training.sources_of(fingerprints) if training and fingerprints is not None else {}
+        result = score_result(
+            sets,
+            network,
+            frames=spec.frames,
+            crop=spec.crop,
+            mirrored=spec.mirror,
+            seed=seed,
+            protocol=protocol,
+            halves=halves,
+            notes=list(dict.fromkeys(notes + fake.notes)),
+            copied=training.summary(len(sources), len(fake), spec.frames) if training else None,
+        )
+        result["copies"] = analysis.listed_copies(fake, sources) if training else None
+        result["by_class"] = analysis.by_class(sets, chosen.real.labels, fake.labels, network.is_i3d)
+        if motion:
+            frames = fake.features(network, device, "Generated clips, frozen", analysis.frozen)
+            pairs = {"single_frames": (still, frames), "frozen": (real, still), "shuffled": (real, mixed)}
+            result["motion"] = {
+                name: distances(Comparison(*pair, correction), network.is_i3d) for name, pair in pairs.items()
+            }
+        scored.append(Scored(fake.name, fake, sets, sources, result))
+    return scored
+
+
+def _cutting_notes(
+    protocol: str, models: list[Model], spec: ClipSpec, real_stride: int | Sequence[int] | None
+) -> list[str]:
+    notes, rule, known = [], PROTOCOLS[protocol].real, [model.trained_on for model in models if model.trained_on]
+    if not known and real_stride is None and not rule.stride and not rule.convert:
+        notes.append("Real clips take every frame. If the model learnt from every n-th, give --real_stride n.")
+    if spec.fps:
+        notes.append(f"Real videos are resampled to {spec.fps:g} frames a second.")
+    elif rates := [own.fps for own in known if own.fps]:
+        notes.append(f"The model learnt from videos at {rates[0]:g} frames a second; {protocol} resamples none.")
+    return notes
 
 
 def _departures(protocol: str, real: ClipSpec, fake: ClipSpec, clips: int, fake_clips: int) -> list[str]:

@@ -12,7 +12,7 @@ lazy from mutoscope.media.finding import (
 )
 lazy from mutoscope.media.flow import UNKNOWN_ABOVE, read_flow, write_flow
 lazy from mutoscope.media.images import IMAGE_SUFFIXES, frames_of_files, holds_video, is_image, read_picture
-lazy from mutoscope.media.pixels import fit_frame
+lazy from mutoscope.media.pixels import centre_crop, fit_frame
 lazy from mutoscope.media.reading import (
     EVERY_FRAME,
     Decoder,
@@ -24,6 +24,7 @@ lazy from mutoscope.media.reading import (
     iter_frames,
     read_video,
 )
+lazy from mutoscope.media.tags import read_tag, write_tagged_array
 lazy from mutoscope.media.timing import USUAL_FPS, FrameRate, Timeline
 lazy from mutoscope.media.unreadable import MAX_SIDE, Skipped, UnreadableVideo, reading_from
 lazy from mutoscope.media.video_files import Header, Packing, frames_near, frames_of_file, read_header

@@ -204,6 +204,15 @@ def _filter_graph(frame: av.VideoFrame, *filters: tuple[str, str]) -> Graph:
 _per_thread = threading.local()  # a scaler keeps its filter from frame to frame, and can't be shared between threads
 
 
+def centre_crop(frame: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Return the largest middle part of a frame that has these proportions."""
+    rows, columns, _ = frame.shape
+    kept_rows = min(rows, max(round(columns * height / width), 1))
+    kept_columns = min(columns, max(round(rows * width / height), 1))
+    top, left = (rows - kept_rows) // 2, (columns - kept_columns) // 2
+    return frame[top : top + kept_rows, left : left + kept_columns]
+
+
 def fit_frame(
     frame: np.ndarray, height: int, width: int, crop: Literal["centre", "stretch", "face"] = "centre"
 ) -> np.ndarray:
@@ -217,11 +226,7 @@ def fit_frame(
             `face` is as `centre`, for a frame that has been cut to the face.
     """
     if crop != "stretch":
-        rows, columns, _ = frame.shape
-        kept_rows = min(rows, max(round(columns * height / width), 1))
-        kept_columns = min(columns, max(round(rows * width / height), 1))
-        top, left = (rows - kept_rows) // 2, (columns - kept_columns) // 2
-        frame = frame[top : top + kept_rows, left : left + kept_columns]
+        frame = centre_crop(frame, height, width)
     rows, columns, _ = frame.shape
     if (rows, columns) == (height, width):
         return frame

@@ -13,6 +13,7 @@ from PIL import Image
 
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home, replacing
+from mutoscope.media.tags import TAG
 
 type Frames = Iterator[np.ndarray]
 
@@ -72,13 +73,14 @@ ENCODINGS = {
 }
 
 
-def write_video(path: str | Path, frames: Iterable[np.ndarray], fps: float) -> None:
+def write_video(path: str | Path, frames: Iterable[np.ndarray], fps: float, tag: str | None = None) -> None:
     """Write frames in constant memory. The file appears only once it is whole.
 
     Args:
         path: Its suffix decides the format: `.gif` (loops), `.mp4` (H.264) or `.mkv` (lossless).
         frames: uint8 RGB `(H, W, 3)`, all of one size.
         fps: Frames a second.
+        tag: Text for an `.mkv` to carry, which `read_tag` gives back.
     """
     path = expand_home(path)
     encoding = ENCODINGS.get(path.suffix.lower())
@@ -88,6 +90,8 @@ def write_video(path: str | Path, frames: Iterable[np.ndarray], fps: float) -> N
     rate = Fraction(fps).limit_denominator(1001)
 
     with replacing(path) as partial, av.open(partial, "w", container_options=encoding.container_options) as container:
+        if tag:
+            container.metadata[TAG] = tag
         stream = container.add_stream(encoding.codec, rate, encoding.codec_options)
         assert isinstance(stream, av.VideoStream)
         encoder = stream.codec_context

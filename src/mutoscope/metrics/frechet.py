@@ -3,13 +3,12 @@
 import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mutoscope.errors import UserError
-from mutoscope.metrics.base import FeatureMetric
+from mutoscope.metrics.base import Array, FeatureMetric, Samples
 from mutoscope.metrics.i3d import FeatureNetwork, Weights
 from mutoscope.nets.i3d import CLASSES
 
@@ -78,7 +77,7 @@ class FrechetVideoDistance(FeatureMetric):
         self._add_sum("real_moments", width + 1, width + 1)
         self._add_sum("fake_moments", width + 1, width + 1)
 
-    def update(self, clips: Tensor | None = None, real: bool | None = None, *, features: Tensor | None = None) -> None:
+    def update(self, clips: Array | None = None, real: bool | None = None, *, features: Array | None = None) -> None:
         """Add clips `(B, T, 3, H, W)`, float in [0, 1] or uint8, or else their `features`, as real or fake."""
         if real is None:
             raise UserError("FrechetVideoDistance.update needs real=True or real=False.")
@@ -104,20 +103,21 @@ def standard_error(
     would repeat clips, which acts as fewer clips and raises every replicate. Where the videos are unknown, each
     clip counts as one.
     """
-    real_videos = torch.arange(len(real)) if real_videos is None else real_videos
-    fake_videos = torch.arange(len(fake)) if fake_videos is None else fake_videos
-    groups = min(MOST_GROUPS, len(real_videos.unique()), len(fake_videos.unique()))
+    sets = (real, real_videos), (fake, fake_videos)
+    groups = min(MOST_GROUPS, *(len(features if videos is None else videos.unique()) for features, videos in sets))
     if groups < FEWEST_GROUPS:
         return None
-    real_group, fake_group = _jackknife_groups(real_videos, groups), _jackknife_groups(fake_videos, groups)
-    distances = [
-        frechet_distance(moments(real[real_group != group]), moments(fake[fake_group != group]), correction)
-        for group in range(groups)
-    ]
-    return math.sqrt((groups - 1) * float(torch.stack(distances).var(correction=0)))
+    return jackknife_error(jackknife(Samples.of(*sets[0]), Samples.of(*sets[1]), groups, correction))
 
 
-def _jackknife_groups(videos: Tensor, groups: int) -> Tensor:
-    """Return each clip's group. Videos are shuffled first: neighbours in a listing share a class or a subject."""
-    distinct, place = videos.unique(return_inverse=True)
-    return torch.from_numpy(np.random.default_rng(0).permutation(len(distinct)))[place] % groups
+def jackknife(real: Samples, fake: Samples, groups: int, correction: int = 1) -> Tensor:
+    """Return the distance without each group of real and fake videos in turn."""
+
+    def without(samples: Samples, group: int) -> Tensor:
+        return moments(samples.features[samples.groups(groups) != group])
+
+    return torch.stack([frechet_distance(without(real, g), without(fake, g), correction) for g in range(groups)])
+
+
+def jackknife_error(estimates: Tensor) -> float:
+    return math.sqrt((len(estimates) - 1) * float(estimates.var(correction=0)))

@@ -43,12 +43,18 @@ class FeatureNetwork:
         name: What results call the network; by default, its class's name.
         sha256: What identifies the weights; by default, a hash of the module's layers and state.
         min_frames: The shortest clip that it takes.
+        gives_logits: Whether its features are a classifier's logits, as IS needs.
     """
 
     def __init__(
-        self, module: nn.Module, name: str | None = None, sha256: str | None = None, min_frames: int = 1
+        self,
+        module: nn.Module,
+        name: str | None = None,
+        sha256: str | None = None,
+        min_frames: int = 1,
+        gives_logits: bool = True,
     ) -> None:
-        self.module, self.min_frames = module, min_frames
+        self.module, self.min_frames, self.gives_logits = module, min_frames, gives_logits
         self.name = name or type(module).__name__
         self.sha256 = sha256 or digest(repr(module), *module.state_dict().values())
         self._device: torch.device | None = None
@@ -78,19 +84,23 @@ class FeatureNetwork:
             raise UserError(f"Scoring with {self.name} {need}. {remedy}".rstrip())
 
     def _check(self, clips: Tensor) -> None:
-        if clips.ndim != 5 or clips.shape[2] != 3:
-            raise UserError(
-                f"Clips must be (batch, frames, 3, height, width), not {tuple(clips.shape)}. "
-                "Reorder the axes with permute, and repeat a grey channel three times."
-            )
+        check_clips(clips)
         self.require_frames(clips.shape[1])
-        if clips.dtype != torch.uint8:
-            low, high = map(float, clips.detach().aminmax())
-            if not -RANGE_TOLERANCE <= low <= high <= 1 + RANGE_TOLERANCE:
-                raise UserError(
-                    f"Clips must be uint8, or float in [0, 1], but these run from {low:.3g} to {high:.3g}. "
-                    "For [-1, 1] pass (clips + 1) / 2, and for [0, 255] pass clips / 255."
-                )
+
+
+def check_clips(clips: Tensor) -> None:
+    if clips.ndim != 5 or clips.shape[2] != 3:
+        raise UserError(
+            f"Clips must be (batch, frames, 3, height, width), not {tuple(clips.shape)}. "
+            "Reorder the axes with permute, and repeat a grey channel three times."
+        )
+    if clips.dtype != torch.uint8 and clips.numel():
+        low, high = map(float, clips.detach().aminmax())
+        if not -RANGE_TOLERANCE <= low <= high <= 1 + RANGE_TOLERANCE:
+            raise UserError(
+                f"Clips must be uint8, or float in [0, 1], but these run from {low:.3g} to {high:.3g}. "
+                "For [-1, 1] pass (clips + 1) / 2, and for [0, 255] pass clips / 255."
+            )
 
 
 REPOSITORY, FILENAME = "Xiaodong/FVD_I3D", "i3d_pretrained_400.pt"

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.special import entr
 
 from mutoscope.errors import UserError
-from mutoscope.metrics.base import FeatureMetric
+from mutoscope.metrics.base import Array, FeatureMetric
 from mutoscope.metrics.i3d import FeatureNetwork, Weights
 from mutoscope.nets.i3d import CLASSES
 
@@ -40,7 +40,7 @@ class VideoInceptionScore(FeatureMetric):
         self._add_sum("probabilities", width)
         self._add_sum("entropy")
 
-    def update(self, clips: Tensor | None = None, *, features: Tensor | None = None) -> None:
+    def update(self, clips: Array | None = None, *, features: Array | None = None) -> None:
         """Add clips `(B, T, 3, H, W)`, float in [0, 1] or uint8, or else their logits as `features`."""
         probabilities = self._features(clips, features).softmax(1)
         self.count = self.count + len(probabilities)

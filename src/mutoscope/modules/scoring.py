@@ -2,14 +2,18 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.trainer.states import TrainerFn
 from torch import Tensor, nn
 
 from mutoscope.batches import ScoringBatch
+from mutoscope.clips import Crop, VideoIndex, as_size
+from mutoscope.clips.sources import TrainingVideos
 from mutoscope.errors import UserError
-from mutoscope.metrics.generation import ClipFeatures, Result, metrics_for, score_result
+from mutoscope.metrics.copied import fingerprints_of
+from mutoscope.metrics.generation import ClipFeatures, Comparison, Result, metrics_for, score_result
 from mutoscope.metrics.i3d import FeatureNetwork, Weights, cached_features, feature_network
 from mutoscope.modules.base import gather
 from mutoscope.nets.gan import VideoGenerator, generate
@@ -37,12 +41,18 @@ class GenerationScoring(Callback):
     Args:
         weights: I3D's state dict. By default, the file in `MUTOSCOPE_I3D_WEIGHTS`, or else the model hub's.
         network: Another network, from clips to `(B, D)`. Its distance is not FVD, and is logged as `val/fd`.
+        train: The training videos. With them, the share of copies is logged too, as `val/copied`.
 
     Attributes:
         result: The latest score with its protocol, as `mutoscope score --json` gives it.
     """
 
-    def __init__(self, weights: Weights = None, network: nn.Module | FeatureNetwork | None = None) -> None:
+    def __init__(
+        self, weights: Weights = None, network: nn.Module | FeatureNetwork | None = None, train: str | None = None
+    ) -> None:
+        self._train = None if train is None else VideoIndex.named(train)
+        self._training: TrainingVideos | None = None
+        self._fingerprints: list[np.ndarray] = []
         self._source = weights, network
         self._network: FeatureNetwork | None = None
         self._generator: VideoGenerator | None = None
@@ -71,7 +81,7 @@ class GenerationScoring(Callback):
             self._network.require_frames(spec.frames, "Or train unscored: limit_val_batches 0.")
 
     def on_validation_epoch_start(self, trainer: Trainer, pl_module: Any) -> None:
-        self._batches = []
+        self._batches, self._fingerprints = [], []
         self._generator = None if trainer.sanity_checking else pl_module.exported()
 
     def on_validation_batch_end(
@@ -85,7 +95,10 @@ class GenerationScoring(Callback):
         real = cached_features(self._network, self._network.rounded(clips), clips.device)
         # The test has its own latents, so that it doesn't reward the luck that chose the checkpoint.
         seed = derive_seed(pl_module.seed, "score", _stage(trainer))
-        fake = self._network(self._network.rounded(generate(self._generator, ids.tolist(), seed, clips.shape[1])))
+        generated = self._network.rounded(generate(self._generator, ids.tolist(), seed, clips.shape[1]))
+        fake = self._network(generated)
+        if self._train:
+            self._fingerprints.append(fingerprints_of(generated))
         self._batches.append(
             _Scored(ids.cpu(), None if videos is None else videos.cpu(), real, fake.cpu(), clips.shape)
         )
@@ -99,23 +112,36 @@ class GenerationScoring(Callback):
         spec, report = pl_module.data.clip_spec, pl_module.data.report
         ids, videos, real, fake = _in_order(batches)
         _, frames, _, height, width = batches[0].shape
+        copied = self._copied(trainer, spec.crop if spec else "centre", len(ids), frames)
         self.result = score_result(
-            ClipFeatures(real, videos, (height, width), spec and spec.strides),
-            ClipFeatures(fake, ids, (self._generator.size, self._generator.size), (1,)),
+            Comparison(
+                ClipFeatures(real, videos, (height, width), spec and spec.strides),
+                ClipFeatures(fake, ids, (self._generator.size, self._generator.size), (1,)),
+            ),
             self._network,
             frames=frames,
             crop=spec and spec.crop,
             mirrored=spec and spec.mirror,
             seed=pl_module.seed,
             notes=[f"{report.summary()}."] if report and report.partial else [],
+            copied=copied,
         )
-        self._generator, self._batches = None, []
-        for place, (key, *_) in enumerate(metrics_for(self._network.is_i3d)):
+        self._generator, self._batches, self._fingerprints = None, [], []
+        keys = [metric.key for metric in metrics_for(self._network.is_i3d, self._network.gives_logits)]
+        for place, key in enumerate([*keys, "copied"] if copied else keys):
             pl_module.log(f"{_stage(trainer)}/{key}", self.result[key], prog_bar=place == 0, sync_dist=True)
 
     on_test_epoch_start = on_validation_epoch_start
     on_test_batch_end = on_validation_batch_end
     on_test_epoch_end = on_validation_epoch_end
+
+    def _copied(self, trainer: Trainer, crop: Crop, clips: int, frames: int) -> Result | None:
+        """Return the share of copies over all ranks, each of which looks for its own clips."""
+        if self._train is None or self._generator is None:
+            return None
+        self._training = self._training or TrainingVideos(self._train, as_size(self._generator.size), crop)
+        own = [len(self._training.sources_of(np.concatenate(self._fingerprints)))] if self._fingerprints else []
+        return self._training.summary(sum(gather(own) if trainer.world_size > 1 else own), clips, frames)
 
     def _numbered(self, trainer: Trainer, batch: Any) -> tuple[Tensor, Tensor, None]:
         """Return a plain batch's clips, with ids that no other rank has."""
