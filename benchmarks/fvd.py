@@ -23,7 +23,7 @@ from mutoscope.clips.store import cut_stored
 from mutoscope.devices import pick_device
 from mutoscope.metrics import FrechetVideoDistance, VideoInceptionScore, load_i3d
 from mutoscope.metrics.base import Samples
-from mutoscope.metrics.differences import frechet_differences, kernel_difference
+from mutoscope.metrics.differences import Difference, frechet_differences, kernel_difference
 from mutoscope.metrics.frechet import frechet_distance, moments, standard_error
 from mutoscope.metrics.i3d import cached_features
 
@@ -142,18 +142,28 @@ def faults(options: Namespace) -> None:
 def verdicts(options: Namespace) -> None:
     """How often a difference is declared between two models, on simulated features."""
     torch.manual_seed(0)
-    print("| Real clips a video | The two models | Declared by KVD | FVD's interval excludes 0 |\n|---|---|---|---|")
+    print("| Real clips a video | The two models | Told apart | The interval holds the mean |\n|---|---|---|---|")
     fake = torch.arange(256)
-    cases = {"Both perfect": (0, 0), "The same flaw": (0.5, 0.5), "Opposite flaws": (0.5, -0.5), "Unequal": (0.25, 0.5)}
+    cases = {
+        "Both perfect": (0, 0),
+        "The same flaw": (0.5, 0.5),
+        "Opposite flaws": (0.5, -0.5),
+        "Slight opposite flaws": (0.05, -0.05),
+        "Unequal": (0.25, 0.5),
+    }
+
+    def trial(videos: Tensor, shifts: tuple[float, float]) -> Difference:
+        real = Samples.of(simulated(videos)[:, : options.width], videos)
+        models = [Samples.of(simulated(fake, shift)[:, : options.width]) for shift in shifts]
+        return frechet_differences(real, models, [(0, 1)])[0] if options.fvd else kernel_difference(real, *models)
+
     for each in (1, 8):
         for name, shifts in cases.items():
-            declared = torch.zeros(2)
-            for _ in range(options.trials):
-                real = Samples.of(simulated(fake // each)[:, : options.width], fake // each)
-                models = [Samples.of(simulated(fake, shift)[:, : options.width]) for shift in shifts]
-                both = kernel_difference(real, *models), *frechet_differences(real, models, [(0, 1)])
-                declared += torch.tensor([one.verdict in ("better", "worse") for one in both]) / options.trials
-            print(f"| {each} | {name} | {declared[0]:.1%} | {declared[1]:.1%} |", flush=True)
+            trials = [trial(fake // each, shifts) for _ in range(options.trials)]
+            told = statistics.mean(one.verdict != "not told apart" for one in trials)
+            mean = statistics.mean(one.difference for one in trials)
+            held = statistics.mean(one.interval[0] <= mean <= one.interval[1] for one in trials)
+            print(f"| {each} | {name} | {told:.1%} | {held:.1%} |", flush=True)
 
 
 class Projection(torch.nn.Module):
@@ -199,6 +209,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     of[faults].add_argument("--folds", type=int, nargs="+", choices=range(3), default=[0], help="who is held out")
     of[verdicts].add_argument("--trials", type=int, default=200)
     of[verdicts].add_argument("--width", type=int, default=32, help="features, up to 400")
+    of[verdicts].add_argument("--fvd", action="store_true", help="try FVD's interval in place of KVD's")
     of[cost].add_argument("real")
     of[cost].add_argument("fake", help="a run, or videos")
     of[cost].add_argument("--clips", type=int, default=2048)

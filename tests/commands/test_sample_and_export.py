@@ -52,10 +52,14 @@ def test_a_run_a_checkpoint_and_an_export_give_the_same_clips_and_score(trained,
 
     cli("sample", trained, "--out", "clips", "--count", 8)
     scores = [json.loads(cli("score", real, source, "--clips=8", "--json").out) for source in sources]
-    as_files = json.loads(cli("score", real, "clips", "--clips=8", "--real_stride=2", "--json").out)
+    cli("sample", trained, "--out", "clips.npz", "--count", 8)
+    np.testing.assert_array_equal(np.load("clips.npz")["clips"], clips_in("clips"))
     assert scores[0] == scores[1] == scores[2]
     assert (scores[0]["real_strides"], scores[0]["real_size"]) == ([2], [32, 32])
-    assert as_files["fvd"] == pytest.approx(scores[0]["fvd"], rel=1e-4)
+    for files in ("clips", "clips.npz"):
+        result = json.loads(cli("score", real, files, "--clips=8", "--json").out)
+        for key in ("fvd", "kvd", "coverage", "real_strides"):
+            assert result[key] == pytest.approx(scores[0][key], rel=1e-4)
 
 
 def test_generated_clips_inside_the_real_folder_are_not_real(trained, cli, monkeypatch):

@@ -32,7 +32,13 @@ def test_it_logs_what_the_metrics_give_on_rounded_clips(monkeypatch):
     distance.update((real * 255).round() / 255, real=True)
     distance.update((fake * 255).round() / 255, real=False)
     inception.update((fake * 255).round() / 255)
-    assert logged == pytest.approx({"val/fvd": float(distance.compute()), "val/is": float(inception.compute())})
+    expected = {"val/fvd": float(distance.compute()), "val/is": float(inception.compute())}
+    for key, kind in toy_gan.STORING.items():
+        metric = kind(network=module, width=WIDTH)
+        metric.update((real * 255).round() / 255, real=True)
+        metric.update((fake * 255).round() / 255, real=False)
+        expected[f"val/{key}"] = float(metric.compute())
+    assert logged == pytest.approx(expected)
     assert json.loads(json.dumps(scoring.result)) == scoring.result
     assert (scoring.result["real_clips"], scoring.result["real_videos"]) == (10, None)
 

@@ -7,12 +7,20 @@ from lightning import Trainer
 from small_features import WIDTH, SmallFeatures
 from torch import nn
 
-from mutoscope import ClipDataModule
+from mutoscope import ClipDataModule, metrics
 from mutoscope.metrics import FrechetVideoDistance, VideoInceptionScore
 from mutoscope.modules.base import TaskModule
 from mutoscope.modules.scoring import GenerationScoring
 from mutoscope.nets.gan import VideoGenerator
 from mutoscope.training.processes import leave_process_group
+
+STORING = {
+    "kvd": metrics.KernelVideoDistance,
+    "precision": metrics.VideoPrecision,
+    "recall": metrics.VideoRecall,
+    "density": metrics.VideoDensity,
+    "coverage": metrics.VideoCoverage,
+}
 
 
 class Colours(VideoGenerator):
@@ -71,7 +79,18 @@ def scores(ranks):
     distance.update(real[trainer.global_rank :: ranks], real=True)
     distance.update(fake[trainer.global_rank :: ranks], real=False)
     inception.update(fake[trainer.global_rank :: ranks])
-    return trainer.is_global_zero, scoring.result, [float(distance.compute()), float(inception.compute())]
+    others = [kind(network=SmallFeatures(), width=WIDTH) for kind in STORING.values()]
+    for metric in others:
+        metric.update(
+            real[trainer.global_rank :: ranks], real=True, videos=[0, 0, 1, 1, 2, 3, 4][trainer.global_rank :: ranks]
+        )
+        if trainer.is_global_zero:  # the other rank gets none
+            metric.update(fake, real=False)
+    videos = torch.randint(256, (5, 4, 3, 8, 8), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    copied = metrics.CopiedShare(videos[:2])
+    copied.update(videos[trainer.global_rank :: ranks])
+    values = [float(metric.compute()) for metric in (distance, inception, *others, copied)]
+    return trainer.is_global_zero, scoring.result, values
 
 
 if __name__ == "__main__":
