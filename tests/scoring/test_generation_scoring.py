@@ -101,7 +101,7 @@ def test_rounding_does_not_hide_a_wrong_range():
 
 def test_two_ranks_give_the_scores_of_one():
     loopback = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    environment = os.environ | loopback | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | loopback | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])}
     ran = subprocess.run(
         [sys.executable, toy_gan.__file__], env=environment, capture_output=True, text=True, timeout=180
     )

@@ -31,7 +31,7 @@ print(json.dumps(results))
 
 def study(*commands):
     """Return what each command printed, and how many clips had been scored by its end."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [ROOT, ROOT / "tests"]))}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [ROOT, ROOT / "tests", ROOT / "src"]))}
     return json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT, json.dumps(commands)], env=environment))
 
 
