@@ -32,7 +32,13 @@ def test_it_logs_what_the_metrics_give_on_rounded_clips(monkeypatch):
     distance.update((real * 255).round() / 255, real=True)
     distance.update((fake * 255).round() / 255, real=False)
     inception.update((fake * 255).round() / 255)
-    assert logged == pytest.approx({"val/fvd": float(distance.compute()), "val/is": float(inception.compute())})
+    expected = {"val/fvd": float(distance.compute()), "val/is": float(inception.compute())}
+    for key, kind in toy_gan.STORING.items():
+        metric = kind(network=module, width=WIDTH)
+        metric.update((real * 255).round() / 255, real=True)
+        metric.update((fake * 255).round() / 255, real=False)
+        expected[f"val/{key}"] = float(metric.compute())
+    assert logged == pytest.approx(expected)
     assert json.loads(json.dumps(scoring.result)) == scoring.result
     assert (scoring.result["real_clips"], scoring.result["real_videos"]) == (10, None)
 
@@ -95,7 +101,7 @@ def test_rounding_does_not_hide_a_wrong_range():
 
 def test_two_ranks_give_the_scores_of_one():
     loopback = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    environment = os.environ | loopback | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | loopback | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])}
     ran = subprocess.run(
         [sys.executable, toy_gan.__file__], env=environment, capture_output=True, text=True, timeout=180
     )
