@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from mutoscope.cli.main import main
 
+# A result must not depend on the processor that runs the test. The `bfloat16` fixture undoes this.
+os.environ["MUTOSCOPE_TURN_OFF"] = "bfloat16"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
@@ -25,6 +27,15 @@ def isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def bfloat16(monkeypatch):
+    """Call it to say whether the processor seems to have instructions for bfloat16."""
+    monkeypatch.setattr("mutoscope.devices._TURNED_OFF", set())
+    monkeypatch.delenv("ONEDNN_MAX_CPU_ISA", raising=False)
+    real = torch.cpu.get_capabilities()
+    return lambda has: monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {**real, "avx512_bf16": has})
 
 
 def path_from_environment(name):

@@ -1,4 +1,4 @@
-"""Choosing a device, and full precision and seeded random numbers on it."""
+"""Choosing a device, and a precision and seeded random numbers on it."""
 
 import os
 import re
@@ -11,7 +11,7 @@ import torch
 
 from mutoscope.errors import UserError
 
-Speedup = Literal["channels_last", "fused", "overlap"]
+Speedup = Literal["bfloat16", "channels_last", "fused", "overlap"]
 _TURNED_OFF = set(re.findall(r"\w+", os.environ.get("MUTOSCOPE_TURN_OFF", "")))
 if _unknown := _TURNED_OFF - set(get_args(Speedup)):
     raise UserError(f"MUTOSCOPE_TURN_OFF takes {', '.join(get_args(Speedup))}, not {_unknown.pop()}.")
@@ -30,6 +30,24 @@ def pick_device(name: str = "auto") -> torch.device:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise UserError(f"Device {name!r} can't be used: {str(error).splitlines()[0]}. Try cpu or auto.") from error
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Return whether a device has instructions for bfloat16. Without them it is several times slower than float32."""
+    if not is_on("bfloat16"):
+        return False
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # oneDNN runs the convolutions, and this variable holds it to an older processor's instructions.
+    is_held_back = re.fullmatch(r"SSE41|AVX|AVX2.*|AVX512_CORE(_VNNI)?", os.environ.get("ONEDNN_MAX_CPU_ISA", ""), re.I)
+    return device.type == "cpu" and not is_held_back and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+@contextmanager
+def computing_in(dtype: torch.dtype, device: torch.device) -> Iterator[None]:
+    """Run convolutions and matrix products in bfloat16, or in true float32."""
+    with true_float32(device), torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+        yield
 
 
 @contextmanager

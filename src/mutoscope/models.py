@@ -129,13 +129,20 @@ def _encoder(source: Source) -> nets.Encoder:
             f"{name} is not a run folder, a checkpoint or an export. For the model hub's, write {HUB}{name}."
         )
     stored = read_stored(name)
-    return STORED_ENCODERS[stored["kind"]](source, stored)
+    encoder = STORED_ENCODERS[stored["kind"]](source, stored)
+    encoder.takes_bfloat16 = _was_in_bfloat16(stored)
+    return encoder
+
+
+def _was_in_bfloat16(stored: Stored) -> bool:
+    return stored.get("precision") == "bf16-mixed"
 
 
 def _classifier(source: Source, stored: Stored) -> nets.Classifier:
     classifier = source.restore(nets.Classifier, stored)
     classifier.encoder.clip_spec = ClipSpec(**stored["clip_spec"])
     classifier.seen, classifier.encoder.seen = stored["seen"], stored["encoder_seen"]
+    classifier.encoder.takes_bfloat16 = _was_in_bfloat16(stored)
     return classifier
 
 

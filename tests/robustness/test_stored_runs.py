@@ -34,7 +34,8 @@ def test_every_format_has_fixtures():
 
 @stored("format-*/*")
 @pytest.mark.parametrize("form", ["run", "run/checkpoints/last.ckpt", "export"])
-def test_a_stored_network_gives_the_output_that_it_gave(folder, form):
+def test_a_stored_network_gives_the_output_that_it_gave(folder, form, bfloat16):
+    bfloat16(True)
     assert output(folder.name, folder / form) == pytest.approx(read(folder / "answer.json")["output"], abs=1e-5)
 
 
@@ -48,7 +49,8 @@ def test_every_form_of_a_stored_network_holds_the_same_encoder(folder, cli):
 
 
 @stored("format-*/*")
-def test_a_stored_run_loads_and_goes_on_as_it_would_have(folder, capsys):
+def test_a_stored_run_loads_and_goes_on_as_it_would_have(folder, capsys, bfloat16):
+    bfloat16(True)
     copy_here(folder)
     last = Path("run/checkpoints/last.ckpt")
     module = getattr(mutoscope, MODULES.get(folder.name, "SVGANModule")).load_from_checkpoint(last)

@@ -56,7 +56,11 @@ OPTIONS: dict[str, list[tuple[str, tuple[str, ...], str]]] = {
         ("--trainer.accelerator NAME", SCORING, "cpu, cuda, mps or auto."),
         ("--trainer.devices N", SCORING, "GPUs or processes on each node: 1 by default. Each adds a whole batch."),
         ("--trainer.num_nodes N", SCORING, "Machines, under torchrun or SLURM."),
-        ("--trainer.precision NAME", ("fit",), "32, bf16-mixed or 16-mixed. By default, bf16-mixed if a GPU has it."),
+        (
+            "--trainer.precision NAME",
+            ("fit",),
+            "32, bf16-mixed or 16-mixed. By default, bf16-mixed if the device has it.",
+        ),
     ],
     "Output": [
         ("--json", ALL, "Print the metrics as JSON."),

@@ -16,7 +16,7 @@ from mutoscope.clips import Video, VideoIndex, stack_clips
 from mutoscope.clips.reader import clips_at_once, expected_frames, interleaved
 from mutoscope.clips.videos import Named
 from mutoscope.clips.windows import Recording
-from mutoscope.devices import pick_device, true_float32
+from mutoscope.devices import computing_in, pick_device
 from mutoscope.files import write_text
 from mutoscope.media import UnreadableVideo
 from mutoscope.metrics.segments import Segment, timeline
@@ -91,7 +91,7 @@ def _timeline_of(classifier: Classifier, video: Video, device: torch.device) -> 
     windows = track(recording.windows(), printable(video.path.name), math.ceil(expected_frames(video, spec) / spec.hop))
     batches = (stack_clips(cuts, spec, len(cuts)) for cuts in batched(windows, clips_at_once(spec), strict=False))
     for clips in interleaved(iter([batches])):  # which decodes while the network runs
-        with true_float32(device):
+        with computing_in(classifier.encoder.dtype_on(device), device):
             scores += classifier.clip_scores(to_unit(clips.to(device))).tolist()
     if recording.notes:
         console.print(printable(f"{video.name}: {', '.join(recording.notes)}"))

@@ -69,7 +69,8 @@ def map_videos(
 
 def embed_index(encoder: Encoder, videos: list[Video], device: str = "auto") -> Embedded:
     place, spec = pick_device(device), encoder.clip_spec
-    summaries = Summaries(encoder.embeddings, feature_cache(encoder, spec))
+    dtype = encoder.dtype_on(place)
+    summaries = Summaries(encoder.embeddings, dtype, feature_cache(encoder, spec, dtype))
     usable, features, skipped = map_videos(videos, spec, encoder.to(place).pooled, summaries, place)
     return Embedded([video.name for video in usable], features, skipped)
 
@@ -77,7 +78,8 @@ def embed_index(encoder: Encoder, videos: list[Video], device: str = "auto") -> 
 def classify_index(
     classifier: Classifier, videos: list[Video], device: torch.device
 ) -> tuple[list[Video], np.ndarray, dict[str, str]]:
-    spec, summaries = classifier.encoder.clip_spec, Summaries(classifier.to(device).summarise)
+    spec, dtype = classifier.encoder.clip_spec, classifier.encoder.dtype_on(device)
+    summaries = Summaries(classifier.to(device).summarise, dtype)
     return map_videos(
         videos, spec, classifier.clip_outputs, summaries, device, lambda row: classifier.scores(row.double())
     )

@@ -13,7 +13,7 @@ from mutoscope.batches import to_unit
 from mutoscope.clips import ClipSpec, Video, VideoPart, content_id
 from mutoscope.clips.cache import Cache
 from mutoscope.clips.store import VERSION as FRAMES_VERSION
-from mutoscope.devices import true_float32
+from mutoscope.devices import computing_in
 from mutoscope.media import UnreadableVideo
 from mutoscope.metrics.i3d import digest
 from mutoscope.nets import Encoder
@@ -47,10 +47,10 @@ class _Unfinished:
     times: list[float] = field(default_factory=list)
 
 
-def feature_cache(encoder: Encoder, spec: ClipSpec) -> Cache | None:
+def feature_cache(encoder: Encoder, spec: ClipSpec, dtype: torch.dtype) -> Cache | None:
     if not encoder.cacheable:
         return None
-    key = digest(json.dumps(encoder.recipe()), repr((spec, FRAMES_VERSION)), *encoder.state_dict().values())
+    key = digest(json.dumps(encoder.recipe()), repr((spec, dtype, FRAMES_VERSION)), *encoder.state_dict().values())
     return Cache("features", f"{type(encoder).__name__}-{key[:16]}", VERSION)
 
 
@@ -59,11 +59,14 @@ class Summaries:
 
     Args:
         summarise: From the `mean_and_trend` of clips' outputs to rows.
+        dtype: What the network runs in. Sums and rows are in full precision.
         cache: Where finished summaries are kept, by their videos' content.
     """
 
-    def __init__(self, summarise: Callable[[Tensor, Tensor], Tensor], cache: Cache | None = None) -> None:
-        self.summarise, self.cache = summarise, cache
+    def __init__(
+        self, summarise: Callable[[Tensor, Tensor], Tensor], dtype: torch.dtype, cache: Cache | None = None
+    ) -> None:
+        self.summarise, self.dtype, self.cache = summarise, dtype, cache
         self._unfinished: dict[str, _Unfinished] = {}
         self._known: dict[str, Summary] = {}
 
@@ -81,11 +84,11 @@ class Summaries:
 
     @torch.no_grad()
     def add(self, part: VideoPart, outputs_of: Callable[[Tensor], Tensor]) -> Summary | None:
-        """Return a video's summary once it is complete. It is in full precision, so that hardware doesn't matter."""
+        """Return a video's summary once it is complete."""
         name = part.video.name
         so_far = self._unfinished.pop(name, _Unfinished())
         if len(part.clips):
-            with true_float32(part.clips.device):
+            with computing_in(self.dtype, part.clips.device):
                 outputs = (
                     outputs_of(to_unit(part.clips) if part.clips.dtype == torch.uint8 else part.clips).cpu().double()
                 )

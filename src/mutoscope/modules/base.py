@@ -200,6 +200,7 @@ class TaskModule(LightningModule):
             "kind": self.kind,
             "seed": self.seed,
             "steps": self.global_step,
+            "precision": self.trainer.precision,
             "network": network.recipe(),
             "weights": network.state_dict(),
             **self.stored(),

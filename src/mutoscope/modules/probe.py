@@ -121,8 +121,8 @@ class SceneProbeModule(Recognition):
     def clip_outputs(self, clips: Tensor, label: str) -> Tensor:
         return self.network.clip_outputs(clips)
 
-    def feature_cache(self) -> Cache | None:
-        return feature_cache(self.network.encoder, self.data.clip_spec) if self.data.clip_spec else None
+    def feature_cache(self, dtype: torch.dtype) -> Cache | None:
+        return feature_cache(self.network.encoder, self.data.clip_spec, dtype) if self.data.clip_spec else None
 
     def predict(self, summaries: np.ndarray, rows: Predictions, counts: np.ndarray) -> Predictions:
         if not self.leaves_out:

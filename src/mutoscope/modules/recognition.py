@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from mutoscope.batches import UNRECORDED, DataNeeds, Seen, merge_seen
@@ -67,14 +68,15 @@ class Recognition(TaskModule):
         """Return `rows` with their scores filled in. A row is a video of so many clips, or one clip of a segment."""
         raise NotImplementedError
 
-    def feature_cache(self) -> Cache | None:
+    def feature_cache(self, dtype: torch.dtype) -> Cache | None:
         """Return where videos' summaries may be kept."""
         return None
 
     @property
     def summaries(self) -> Summaries:
         """Made at their first use in a stage, by when the weights are loaded."""
-        self._summaries = self._summaries or Summaries(self.network.summarise, self.feature_cache())
+        dtype = torch.bfloat16 if self.trainer.precision == "bf16-mixed" else torch.float32
+        self._summaries = self._summaries or Summaries(self.network.summarise, dtype, self.feature_cache(dtype))
         return self._summaries
 
     def is_known(self, video: Video) -> bool:

@@ -62,7 +62,8 @@ class Classifier(Network):
     def clip_scores(self, clips: Tensor) -> Tensor:
         """Return the scores of clips, each by itself."""
         outputs = self.clip_outputs(clips)
-        return self.scores(self.summarise(outputs, torch.zeros_like(outputs)))
+        with torch.autocast(clips.device.type, enabled=False):
+            return self.scores(self.summarise(outputs, torch.zeros_like(outputs)))
 
     def clip_outputs(self, clips: Tensor) -> Tensor:
         """Return `(B, D)` for clips `(B, T, 3, H, W)` in [0, 1]."""
@@ -98,7 +99,9 @@ class SoftmaxClassifier(Classifier):
         self.head, self.dropout = nn.Linear(self.encoder.channels, len(classes)), nn.Dropout(dropout)
 
     def logits(self, clips: Tensor) -> Tensor:
-        return self.head(self.dropout(self.encoder.pooled(clips)))
+        features = self.dropout(self.encoder.pooled(clips))
+        with torch.autocast(clips.device.type, enabled=False):  # in bfloat16, close classes would tie
+            return self.head(features)
 
     def clip_outputs(self, clips: Tensor) -> Tensor:
         return self.logits(clips).softmax(1)

@@ -7,7 +7,7 @@ lazy from torchvision.models import resnet18
 
 from mutoscope.batches import Seen
 from mutoscope.clips import ClipSpec, Crop, as_size
-from mutoscope.devices import is_on
+from mutoscope.devices import has_bfloat16, is_on
 from mutoscope.nets.fast.convolution import channels_last
 from mutoscope.nets.flownet import FlowEncoder
 from mutoscope.nets.gan import Discriminator
@@ -25,12 +25,14 @@ class Encoder(Network):
         clip_spec: The clips that it was trained on, or that suit it.
         seen: The labelled videos that it has learned from.
         exportable: Whether it is all torch, as ONNX needs.
+        takes_bfloat16: Whether it may run in bfloat16. A stored one may if it was trained so.
     """
 
     channels: int
     clip_spec: ClipSpec
     seen: Seen = frozendict()
     exportable = True
+    takes_bfloat16 = True
 
     @property
     def cacheable(self) -> bool:
@@ -42,8 +44,13 @@ class Encoder(Network):
         """The lengths of the parts of an embedding: one for each encoder that was joined."""
         return [self.channels]
 
+    def dtype_on(self, device: torch.device) -> torch.dtype:
+        """Return what `embed` and `classify` run it in."""
+        return torch.bfloat16 if self.takes_bfloat16 and has_bfloat16(device) else torch.float32
+
     def pooled(self, clips: Tensor) -> Tensor:
-        return self(clips).mean((2, 3))
+        maps = self(clips)
+        return maps.mean((2, 3), dtype=torch.promote_types(maps.dtype, torch.float32))
 
     def embeddings(self, means: Tensor, trends: Tensor) -> Tensor:
         """Return videos' embeddings, of length 1.

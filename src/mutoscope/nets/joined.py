@@ -36,6 +36,7 @@ class JoinedEncoder(Encoder):
         self.clip_spec = _common(self.specs)
         self.channels, self.stride = sum(member.channels for member in self.members), self.clip_spec.stride
         self.exportable = all(member.exportable for member in self.members)
+        self.takes_bfloat16 = all(member.takes_bfloat16 for member in self.members)
         self.seen = reduce(merge_seen, (member.seen for member in self.members))
 
     @classmethod
@@ -102,6 +103,8 @@ class ModuleEncoder(Encoder):
 
     It gets 16 frames at 224×224, or if it can't take clips, every eighth frame. A `clip_spec` of its own comes first.
     """
+
+    takes_bfloat16 = False
 
     @property
     def is_ours(self) -> bool:

@@ -12,7 +12,9 @@ import yaml
 from jsonargparse import Namespace
 from lightning import Callback, LightningDataModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.plugins import Precision
 
+from mutoscope.devices import has_bfloat16, pick_device
 from mutoscope.errors import UserError, first_cause, require_at_least
 from mutoscope.files import expand_home
 from mutoscope.models import names_a_path
@@ -49,6 +51,7 @@ class Experiment(LightningCLI):
     built_trainer: Trainer | None = None
 
     def __init__(self, command: str, arguments: list[str]) -> None:
+        self._command = command
         self._typed, (self.arguments, self._files) = arguments, expand_configs(arguments)
         if not any(word.startswith(("--config=", "--model", "--data.help")) for word in self.arguments):
             example = "runs/001/config.yaml" if command in ("validate", "test") else "svgan/quick --data.root DIR"
@@ -160,11 +163,12 @@ class Experiment(LightningCLI):
 
     def make_trainer(self, callbacks: list[Callback], **overrides: Any) -> Trainer:
         options = {**vars(self.config_init.trainer), **overrides}
-        if options["accelerator"] in ("auto", "gpu", "cuda") and torch.cuda.is_available():
-            if options["precision"] is None and torch.cuda.is_bf16_supported(including_emulation=False):
-                options["precision"] = "bf16-mixed"
-            if options["benchmark"] is None and not options["deterministic"]:
-                options["benchmark"] = True
+        device = pick_device("auto" if options["accelerator"] in ("auto", "gpu", "cuda", "mps") else "cpu")
+        plugins = options["plugins"] if isinstance(options["plugins"], list) else [options["plugins"]]
+        if options["precision"] is None and not any(isinstance(plugin, Precision) for plugin in plugins):
+            options["precision"] = self._default_precision(device)
+        if device.type == "cuda" and options["benchmark"] is None and not options["deterministic"]:
+            options["benchmark"] = True
         try:
             own = options["callbacks"] or []
             options["callbacks"] = [*(own if isinstance(own, list) else [own]), *callbacks]
@@ -173,6 +177,15 @@ class Experiment(LightningCLI):
         except (ValueError, RuntimeError, ImportError) as error:
             raise UserError(f"A --trainer option is wrong. {error}") from error
         return self.built_trainer
+
+    def _default_precision(self, device: torch.device) -> str:
+        """Return the run's own precision, or for a new run the device's quickest."""
+        quickest = "bf16-mixed" if has_bfloat16(device) else "32-true"
+        if self.resumed is None:
+            return quickest
+        # Before checkpoints recorded it, only a GPU had bfloat16 by default.
+        own = self.resumed.precision or (quickest if device.type == "cuda" else "32-true")
+        return quickest if own == "bf16-mixed" and self._command != "fit" else own
 
     def _imports(self) -> AbstractContextManager[None]:
         """Restrict imports if a run's config is in use. `trust_code` counts only on the command line, not in a file."""

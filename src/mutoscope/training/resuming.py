@@ -6,6 +6,7 @@ from typing import NamedTuple
 from mutoscope.errors import UserError
 from mutoscope.files import copy_atomically
 from mutoscope.storage.checkpoints import DamagedCheckpoint, read_checkpoint
+from mutoscope.storage.formats import SECTION
 from mutoscope.storage.run_folder import RunFolder
 from mutoscope.text import console
 
@@ -15,11 +16,13 @@ class ResumePoint(NamedTuple):
     step: int
     processes: int | None
     """The number of ranks that trained it; None if it was not trained by the command line."""
+    precision: str | None
+    """None if it is from before checkpoints recorded that."""
 
     @classmethod
     def read(cls, path: Path) -> ResumePoint:
         checkpoint = read_checkpoint(path, verify=True)
-        return cls(path, checkpoint["global_step"], checkpoint.get("processes"))
+        return cls(path, checkpoint["global_step"], checkpoint.get("processes"), checkpoint[SECTION].get("precision"))
 
     def require_compatible(self, max_steps: int, processes: int) -> None:
         if 0 <= max_steps < self.step:

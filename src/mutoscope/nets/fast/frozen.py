@@ -49,7 +49,7 @@ class FrozenConv(nn.Module):
         self._filters: dict[int, list[Tensor]] = {}
 
     def forward(self, x: Tensor) -> Tensor:
-        one_clip_on_cpu = x.is_cpu and len(x) == 1 and not x.requires_grad
+        one_clip_on_cpu = x.is_cpu and len(x) == 1 and not x.requires_grad and not torch.is_autocast_enabled("cpu")
         return (self.winograd(x) if one_clip_on_cpu and self.kernel > 1 else self.direct(x)).relu_()
 
     def direct(self, x: Tensor) -> Tensor:
