@@ -151,7 +151,7 @@ def test_real_clips_are_mirrored_for_a_run_that_trained_so(cli, monkeypatch):
     seen = []
     network.register_forward_pre_hook(lambda _, clips: seen.append(clips[0]))
     assert json.loads(cli("score", real, "run", "--clips=16", "--json").out)["mirrored"]
-    blue_rises = seen[-1][:, 0, 2, 0, -1] > seen[-1][:, 0, 2, 0, 0]
+    blue_rises = seen[0][:, 0, 2, 0, -1] > seen[0][:, 0, 2, 0, 0]  # the real clips come first
     assert 3 < blue_rises.sum() < 13
 
 
