@@ -14,6 +14,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from itertools import cycle, islice
 from pathlib import Path
+from typing import NamedTuple
 
 # Lazily, since a process's peak memory starts at its parent's.
 lazy import numpy as np
@@ -57,15 +58,22 @@ def make_videos(root: Path, count: int, kind: str) -> None:
             file.write(struct.pack(">I4sI", 12, b"free", number))
 
 
-def command(arguments: list[str], cache: Path) -> tuple[dict, float, float]:
-    """Return a command's JSON, its seconds and its peak megabytes."""
-    words, start = [sys.executable, "-m", "mutoscope", *arguments, "--json"], time.perf_counter()
+class Measured(NamedTuple):
+    output: bytes
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def command(arguments: list[str], cache: Path) -> Measured:
+    """Run a command, and return what it prints, its times and its peak memory."""
+    words, start = [sys.executable, "-m", "mutoscope", *arguments], time.perf_counter()
     with subprocess.Popen(words, stdout=subprocess.PIPE, env=os.environ | {"MUTOSCOPE_CACHE": str(cache)}) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{arguments[0]} failed")
-    return json.loads(output), time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+    return Measured(output, time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 
 
 def prepare(options: Namespace) -> None:
@@ -76,7 +84,7 @@ def prepare(options: Namespace) -> None:
             root, cache = Path(scratch, "videos"), Path(scratch, "cache")
             make_videos(root, count, options.kind)
             arguments = ["prepare", "-c=svgan/mocogan", f"--data.root={root}", f"--data.size={SIDE}"]
-            _, seconds, megabytes = command(arguments, cache)
+            _, seconds, _, megabytes = command(arguments, cache)
             environment = os.environ | {"MUTOSCOPE_CACHE": str(cache)}
             warm = subprocess.check_output([sys.executable, "-c", WARM_START, str(root), str(SIDE)], env=environment)
         print(f"| {count:,} | {seconds:.1f} | {megabytes:.0f} | {float(warm):.2f} |", flush=True)
@@ -87,8 +95,9 @@ def score(options: Namespace) -> None:
     print("| Clips a side | FVD | Seconds | Peak memory, GB |\n|---|---|---|---|")
     for clips in options.clips:
         with tempfile.TemporaryDirectory() as cache:
-            arguments = ["score", options.folder, options.folder, f"--clips={clips}"]
-            result, seconds, megabytes = command(arguments, Path(cache))
+            arguments = ["score", options.folder, options.folder, f"--clips={clips}", "--json"]
+            output, seconds, _, megabytes = command(arguments, Path(cache))
+        result = json.loads(output)
         print(f"| {result['real_clips']} | {result['fvd']} | {seconds:.0f} | {megabytes / 1e3:.2f} |", flush=True)
 
 
