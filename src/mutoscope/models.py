@@ -13,16 +13,21 @@ from mutoscope import nets
 from mutoscope.clips import ClipSpec, VideoIndex
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home
+from mutoscope.media import VIDEO_SUFFIXES
 from mutoscope.metrics.i3d import load_i3d
 from mutoscope.nets.hub import require_hub_libraries
 from mutoscope.nets.network import Network, class_of, load_weights, restore
 from mutoscope.storage.hub import download
-from mutoscope.storage.networks import Stored, is_trained, read_stored
-from mutoscope.text import console
+from mutoscope.storage.networks import Stored, is_trained, not_a_run, read_stored
+from mutoscope.storage.run_folder import RUNS
+from mutoscope.text import console, did_you_mean
 
 DiscriminatorKind = Literal["video", "image"]
 type EncoderName = str | Path | nn.Module | Sequence[str | Path | nn.Module]
 HUB, BEST_FROM_THE_HUB = "hf:", "hf:microsoft/xclip-base-patch32"
+HUB_NAME = r"\w[\w.-]*/\w[\w.-]*"
+HUB_ADDRESS = re.compile(rf"(?:hf:)?(?:hf://|hf[-_]hub:|(?:https?://)?(?:huggingface|hf)\.co/)({HUB_NAME}).*")
+HUB_NICKNAMES = {"xclip": BEST_FROM_THE_HUB, "dinov2": "hf:facebook/dinov2-small", "resnet50": "hf:microsoft/resnet-50"}
 RESNET_REPOSITORY, RESNET_FILE = "timm/resnet18.a1_in1k", "model.safetensors"
 KINDS = {"gan": "a video GAN", "flow": "a flow network", "classifier": "a classifier", "encoder": "an encoder"}
 
@@ -34,8 +39,12 @@ class Source(NamedTuple):
     trust_code: bool = False
     discriminator: DiscriminatorKind = "video"
 
-    def read(self, kind: str, remedy: str = "Name another run.") -> Stored:
-        if (stored := read_stored(self.name))["kind"] != kind:
+    def read(self, kind: str | None = None, remedy: str = "Name another run.") -> Stored:
+        path = expand_home(self.name)
+        if not is_trained(path) and path.suffix.lower() in VIDEO_SUFFIXES:
+            raise not_a_run(self.name, "A command takes the run first, and then the videos.")
+        stored = read_stored(path)
+        if kind and stored["kind"] != kind:
             holds = KINDS.get(stored["kind"], stored["kind"])
             raise UserError(f"{self.name} holds {holds}, and this needs {KINDS[kind]}. {remedy}")
         return stored
@@ -71,7 +80,7 @@ def load_flownet(path: str | Path) -> nets.FlowNetwork:
 def load_classifier(path: str | Path, trust_code: bool = False) -> nets.Classifier:
     """Load a fine-tuned or probed classifier, which is called on videos; from a run folder, its best."""
     source = Source(path, trust_code)
-    remedy = f"Give it classes with: mutoscope test -c scene/folder --data.root DIR --model.init_from {path}"
+    remedy = f"Give it classes with: mutoscope probe VIDEOS --encoder {path}"
     return _classifier(source, source.read("classifier", remedy))
 
 
@@ -118,20 +127,26 @@ def _encoder(source: Source) -> nets.Encoder:
     name = source.name
     if isinstance(name, str) and name in NAMED_ENCODERS:
         return NAMED_ENCODERS[name]()
+    if address := HUB_ADDRESS.fullmatch(str(name)):
+        raise UserError(f"{name} is an address. For the model hub's model, write {HUB}{address[1]}.")
     if str(name).startswith(HUB) or (not is_trained(name) and (expand_home(name) / "config.json").is_file()):
         return _hub_encoder(str(name).removeprefix(HUB))
-    if (
-        not expand_home(name).exists()
-        and re.fullmatch(r"[\w.-]+/[\w.-]+", str(name))
-        and not Path(name).parent.exists()
-    ):
-        raise UserError(
-            f"{name} is not a run folder, a checkpoint or an export. For the model hub's, write {HUB}{name}."
-        )
-    stored = read_stored(name)
+    if not expand_home(name).exists():
+        raise not_a_run(name, _encoder_meant(str(name)))
+    stored = source.read()
     encoder = STORED_ENCODERS[stored["kind"]](source, stored)
     encoder.takes_bfloat16 = _was_in_bfloat16(stored)
     return encoder
+
+
+def _encoder_meant(name: str) -> str:
+    """Return advice for a name that is no encoder and no path."""
+    if "," in name:
+        return f"To join several encoders, write [{name}]."
+    if re.fullmatch(HUB_NAME, name) and (owner := Path(name).parent) != RUNS and not owner.exists():
+        return f"For the model hub's, write {HUB}{name}."
+    others = f"The built-in encoders are {', '.join(NAMED_ENCODERS)}, and the model hub's are written {HUB}ORG/NAME."
+    return others if "/" in name else f"{did_you_mean(name, NAMED_ENCODERS, '', HUB_NICKNAMES)} {others}".strip()
 
 
 def _was_in_bfloat16(stored: Stored) -> bool:
@@ -178,6 +193,9 @@ def _hub_encoder(name: str) -> nets.Encoder:
     require_hub_libraries(HUB + name)
     if expand_home(name).is_dir():
         return nets.HubEncoder.from_pretrained(expand_home(name))
+    if not re.fullmatch(HUB_NAME, name):
+        meant = did_you_mean(name, [], f"Write {HUB}ORG/NAME, as on the model's page.", HUB_NICKNAMES)
+        raise UserError(f"{name} is neither a folder nor a model's name on the hub. {meant}")
     download(name, "config.json", f"the files of {name}", "Check its name and the connection, or name a folder.")
     return nets.HubEncoder.from_pretrained(name)
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -51,9 +51,11 @@ def first_few(items: Sequence[object]) -> str:
     return f"{line}; and more" if len(items) > MOST_IN_A_LINE else line
 
 
-def did_you_mean(typed: str, known: Iterable[str], otherwise: str) -> str:
-    near = get_close_matches(typed, list(known), 1)
-    return f"Did you mean {near[0]}?" if near else otherwise
+def did_you_mean(typed: str, known: Iterable[str], otherwise: str, synonyms: Mapping[str, str] | None = None) -> str:
+    """Suggest the known name that is spelled most like `typed`, or what the nearest synonym stands for."""
+    meanings = {name.lower(): name for name in known} | dict(synonyms or {})
+    near = get_close_matches(typed.lower(), meanings, 1)
+    return f"Did you mean {meanings[near[0]]}?" if near else otherwise
 
 
 def read_text(path: Path) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from mutoscope.cli.main import COMMANDS
+from mutoscope.storage.presets import presets
 from mutoscope.training.experiment import ParsedExperiment
-from mutoscope.training.presets import presets
 from mutoscope.training.settings import classes_in, flattened
 
 TAKING_CONFIGS = ("fit", "validate", "test", "prepare")

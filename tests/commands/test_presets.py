@@ -10,8 +10,8 @@ from small_features import use_small_features
 from tiny import TINY
 
 from mutoscope.reproduce.plan import LATER_DEFAULTS
+from mutoscope.storage.presets import presets
 from mutoscope.training.experiment import ParsedExperiment
-from mutoscope.training.presets import presets
 
 RESOLVED = yaml.safe_load(Path(__file__).with_name("resolved_settings.yaml").read_text())
 DATASETS = {

@@ -22,7 +22,7 @@ from tiny import TINY
 import mutoscope
 from mutoscope import models
 from mutoscope.metrics import generation
-from mutoscope.training import presets
+from mutoscope.storage import presets
 
 TRAIN, LOAD, PROBE, CLASSIFY, ENCODE, COMMANDS = blocks(ROOT / "docs/python.md", "python|sh")
 NETWORKS, CONFIG, DATASET, DATASET_CONFIG, OBJECTIVE, OBJECTIVE_CONFIG, ENCODER, METRIC = blocks(

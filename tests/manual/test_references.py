@@ -7,7 +7,7 @@ import pytest
 from pages import PAGES, ROOT, blocks, prose
 
 import mutoscope
-from mutoscope.training.presets import presets
+from mutoscope.storage.presets import presets
 
 pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 

@@ -13,7 +13,7 @@ from miniatures import video_folder
 from small_features import use_small_features
 from tiny import TINY
 
-from mutoscope.training.presets import FOLDER
+from mutoscope.storage.presets import FOLDER
 
 GEOMETRY = ["--model.width=2", "--data.size=16", "--data.score_pairs=2", "--trainer.max_steps=2"]
 

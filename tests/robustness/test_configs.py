@@ -77,7 +77,8 @@ def test_a_batch_script_may_run_one_process_without_srun(cli, monkeypatch):
 
 
 def test_plus_is_that_of_the_preset_before_it(monkeypatch, tmp_path):
-    monkeypatch.setattr(presets, "FOLDER", tmp_path)
+    for package in ("storage", "training"):
+        monkeypatch.setattr(f"mutoscope.{package}.presets.FOLDER", tmp_path)
     for name in ("a/base", "a/plus", "b/base", "b/plus", "c/base", "wandb"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / f"{name}.yaml").write_text("save_every: 1")

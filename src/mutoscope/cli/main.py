@@ -15,38 +15,72 @@ lazy from mutoscope.cli import reproduce, trainer, trainer_help
 lazy from mutoscope.cli.parsing import run_function
 lazy from mutoscope.host import keep_freed_memory
 
-# Each command's module under `mutoscope.cli`, and its line in the help.
-COMMANDS = {
-    "fit": ("trainer", "Train a model, or go on training one"),
-    "validate": ("trainer", "Score a run on the data that chose its best checkpoint"),
-    "test": ("trainer", "Score a run for a report, or make a classifier by an SVM"),
-    "presets": ("tools", "List the presets"),
-    "prepare": ("trainer", "Decode a folder of videos into the cache, and report on it"),
-    "cache": ("tools", "List the cache, or empty it"),
-    "sample": ("generation", "Write generated clips as a GIF, an MP4, an array or lossless files"),
-    "score": ("generation", "FVD, KVD, quality, variety and copies, for one generator or several"),
-    "flow": ("tools", "Optical flow or disparity for two images or a video"),
-    "probe": ("probe", "Make and score a classifier from labelled videos, in one step"),
-    "embed": ("recognition", "One vector a video, from any trained encoder or discriminator"),
-    "classify": ("recognition", "Name each video's class, or which class holds when"),
-    "explain": ("recognition", "Draw what a classifier looks at over a video"),
-    "fuse": ("comparison", "Average tested runs' scores"),
-    "compare": ("comparison", "Say whether tested runs differ beyond chance"),
-    "similar": ("search", "List the videos that are most like one"),
-    "duplicates": ("search", "Find altered copies among videos"),
-    "reproduce": ("reproduce", "Train and score the cells of the papers' tables"),
-    "export": ("tools", "Save a run's network as safetensors and JSON, or a classifier as ONNX"),
+# Under each job: its commands, each with its module under `mutoscope.cli` and its line in the help.
+JOBS = {
+    "Classify videos, and time behaviour in recordings": {
+        "probe": ("probe", "Make and score a classifier from labelled videos or segments"),
+        "classify": ("recognition", "Name each video's class, or which class holds when"),
+        "explain": ("recognition", "Draw what a classifier looks at over a video"),
+        "compare": ("comparison", "Say whether tested classifiers differ beyond chance"),
+        "fuse": ("comparison", "Average tested classifiers' scores"),
+    },
+    "Learn from unlabelled videos, after fit -c pretrain/quick or geometry/quick": {
+        "embed": ("recognition", "Write one vector for each video, from any encoder"),
+        "similar": ("search", "List the videos that are most like one"),
+        "duplicates": ("search", "Find altered copies among videos"),
+        "flow": ("tools", "Find optical flow or disparity in two images or a video"),
+    },
+    "Generate videos, after fit -c svgan/quick, and score any generator": {
+        "sample": ("generation", "Write generated clips as a GIF, an MP4, an array or lossless files"),
+        "score": ("generation", "Measure FVD, KVD, quality, variety and copies"),
+    },
+    "Train and manage runs": {
+        "fit": ("trainer", "Train a model, or go on training one"),
+        "validate": ("trainer", "Score a run on the data that chose its best checkpoint"),
+        "test": ("trainer", "Score a run for a report"),
+        "export": ("tools", "Save a run's network as safetensors, or a classifier as ONNX"),
+        "presets": ("tools", "List the configs that fit -c takes"),
+        "reproduce": ("reproduce", "Train and score the cells of the papers' tables"),
+    },
+    "Get data ready": {
+        "examples": ("tools", "Draw small videos and labels to try the commands on"),
+        "prepare": ("trainer", "Decode a folder of videos into the cache, and report on it"),
+        "cache": ("tools", "List the cache, or empty it"),
+    },
+}
+COMMANDS = {name: module for commands in JOBS.values() for name, (module, _) in commands.items()}
+# What other tools call our commands.
+GUESSES = {
+    "train": "fit",
+    "pretrain": "fit -c pretrain/quick",
+    "finetune": "fit -c action/quick",
+    "resume": "fit -c RUN",
+    "evaluate": "test",
+    "predict": "classify",
+    "infer": "classify",
+    "timeline": "classify --timeline",
+    "features": "embed",
+    "search": "similar",
+    "dedup": "duplicates",
+    "generate": "sample",
+    "fvd": "score",
+    "onnx": "export RUN --out FILE.onnx",
+    "help": "--help",
+    "version": "--version",
 }
 
 
 def usage() -> str:
-    lines = "\n".join(f"  {name:12}{summary}" for name, (_, summary) in COMMANDS.items())
+    jobs = (
+        "\n".join([f"{job}:", *(f"  {name:12}{summary}" for name, (_, summary) in commands.items())])
+        for job, commands in JOBS.items()
+    )
     more = "mutoscope COMMAND --help shows a command's options, and mutoscope --version the release."
-    return f"usage: mutoscope COMMAND [options]\n\n{lines}\n\n{more}"
+    return "\n\n".join(["usage: mutoscope COMMAND [options]", *jobs, more])
 
 
 def _run(command: str, arguments: list[str]) -> None:
-    module, _ = COMMANDS[command]
+    module = COMMANDS[command]
     if module == "reproduce":
         reproduce.main(arguments)
     elif module != "trainer":
@@ -69,7 +103,8 @@ def dispatch(command: str, arguments: list[str]) -> None:
         logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # a damaged stack gets our own message
         _run(command, arguments)
     else:
-        raise UserError(f"{command!r} is not a command. {did_you_mean(command, COMMANDS, usage())}")
+        remedy = did_you_mean(command, COMMANDS, f"\n\n{usage()}", GUESSES)
+        raise UserError(f"{command!r} is not a command. {remedy}")
 
 
 def _explained(error: Exception) -> str:

@@ -1,5 +1,7 @@
 """The short way to a classifier."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from json import dumps
 from typing import Literal
 
@@ -40,8 +42,8 @@ def probe(
         device: Where the encoder runs.
         json: Print JSON in place of a table.
     """
-    if not encoder:
-        encoder = default_encoders(LabelledDataModule(videos, labels=labels, gaps=gaps).open())
+    with _naming_our_options():
+        encoder = encoder or default_encoders(LabelledDataModule(videos, labels=labels, gaps=gaps).open())
     options = {
         "model.init_from": encoder[0] if len(encoder) == 1 else dumps(encoder),
         "model.head": "ridge",
@@ -54,8 +56,14 @@ def probe(
         "trainer.default_root_dir": out,
     }
     arguments = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    try:
+    with _naming_our_options():
         trainer.main("test", ["-c", "scene/folder", *arguments, *(["--json"] if json else [])])
+
+
+@contextmanager
+def _naming_our_options() -> Iterator[None]:
+    try:
+        yield
     except UserError as error:
         message = str(error)
         for theirs, ours in OPTION_NAMES.items():

@@ -1,13 +1,14 @@
-"""The commands `flow`, `export`, `presets` and `cache`."""
+"""The commands `flow`, `export`, `examples`, `presets` and `cache`."""
 
 from json import dumps
 
 from rich.filesize import decimal
 
 from mutoscope.errors import UserError
-from mutoscope.files import expand_home, output_suffix
+from mutoscope.files import expand_home, output_suffix, require_empty
+from mutoscope.storage import presets as shipped
 from mutoscope.storage.cache import CacheFolder, cache_folders, cache_root, clear_folder
-from mutoscope.training import presets as shipped
+lazy from mutoscope.data.examples import write_examples
 lazy from mutoscope.devices import pick_device
 lazy from mutoscope.inference.flow import write_flows
 lazy from mutoscope.inference.onnx import export_onnx
@@ -60,6 +61,17 @@ def export(run: str, *, out: str, overwrite: bool = False, trust_code: bool = Fa
     with guarding(out, "export", overwrite=overwrite):
         export_onnx(run, expand_home(out), trust_code)
     print(out)
+
+
+def examples(*, out: str = "examples") -> None:
+    """Draw small videos of a mouse, with labels, on which to try the manual's commands.
+
+    Args:
+        out: A new folder.
+    """
+    require_empty(folder := expand_home(out))
+    write_examples(folder)
+    print(folder)
 
 
 def presets() -> None:

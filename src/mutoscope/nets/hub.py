@@ -1,6 +1,8 @@
 """Image and video models of transformers and timm, as encoders."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -66,9 +68,10 @@ class HubEncoder(Encoder):
         """Load a model from the hub or a folder. No code that comes with it is run."""
         try:
             config = _safe(transformers.PreTrainedConfig.get_config_dict(name)[0])
-            body, loaded = transformers.AutoModel.from_pretrained(
-                name, config=_config_of(config), trust_remote_code=False, output_loading_info=True
-            )
+            with _without_loading_bar():
+                body, loaded = transformers.AutoModel.from_pretrained(
+                    name, config=_config_of(config), trust_remote_code=False, output_loading_info=True
+                )
             lacking = [key for key in loaded["missing_keys"] if "pooler" not in key]
             encoder = cls(config, *_preprocessing(name), pooled_by_model=not loaded["missing_keys"])
         except (OSError, ValueError, TypeError, KeyError) as error:
@@ -97,6 +100,16 @@ class HubEncoder(Encoder):
 def require_hub_libraries(user: str) -> None:
     if not (find_spec("transformers") and find_spec("timm")):
         raise UserError(f"{user} needs transformers and timm: pip install 'mutoscope[hub]'")
+
+
+@contextmanager
+def _without_loading_bar() -> Iterator[None]:
+    """`disable_progress_bar` would hide the download's bar too."""
+    before = transformers.logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
+    try:
+        yield
+    finally:
+        transformers.logging.set_tqdm_hook(before)
 
 
 def _safe(settings: Any) -> Any:

@@ -20,9 +20,10 @@ from mutoscope.reproduce.datasets import (
 from mutoscope.reproduce.overrides import CONFIG, RESERVED, Overrides
 from mutoscope.reproduce.tables import Dataset, Run
 from mutoscope.seeds import hash_of
+from mutoscope.storage.presets import presets
 from mutoscope.storage.run_folder import RunFolder
 from mutoscope.training.experiment import ParsedExperiment
-from mutoscope.training.presets import OVERLAYS, presets
+from mutoscope.training.presets import OVERLAYS
 from mutoscope.training.resuming import latest_intact
 from mutoscope.training.settings import FREE_TO_CHANGE, flattened
 

@@ -15,9 +15,9 @@ class WeightsUnavailable(UserError):
 
 def download(repository: str, filename: str, description: str, remedy: str) -> Path:
     """Return the file's path, downloading it unless the hub's cache has it."""
-    if isinstance(cached := hub.try_to_load_from_cache(repository, filename), str):
-        return Path(cached)
     try:
+        if isinstance(cached := hub.try_to_load_from_cache(repository, filename), str):
+            return Path(cached)
         # One short question first: a download retries for minutes before it admits that there is no connection.
         hub.get_hf_file_metadata(hub.hf_hub_url(repository, filename), timeout=TIMEOUT_SECONDS)
         return Path(hub.hf_hub_download(repository, filename))

@@ -11,6 +11,7 @@ from mutoscope.errors import UserError
 from mutoscope.files import expand_home, replacing, require_empty
 from mutoscope.storage.checkpoints import read_checkpoint
 from mutoscope.storage.formats import SECTION, migrate
+from mutoscope.storage.presets import presets
 from mutoscope.storage.run_folder import RunFolder
 
 WEIGHTS, DESCRIPTION = "network.safetensors", "network.json"
@@ -35,6 +36,12 @@ def is_export_file(path: Path) -> bool:
     return path.name in (DESCRIPTION, *TENSOR_FILES.values()) and path.with_name(DESCRIPTION).is_file()
 
 
+def not_a_run(path: str | Path, remedy: str = "mutoscope fit and mutoscope probe make runs.") -> UserError:
+    if (name := Path(path).as_posix()) in presets():
+        remedy = f"It is a preset. Train it with mutoscope fit -c {name}, and name that run's folder."
+    return UserError(f"{path} is not a run folder, a checkpoint or an export. {remedy}")
+
+
 def read_stored(path: str | Path) -> Stored:
     """Return the network in an export, a checkpoint, or a run's best checkpoint."""
     path = _stored_path(path)
@@ -44,7 +51,7 @@ def read_stored(path: str | Path) -> Stored:
         return read_checkpoint(RunFolder(path).chosen_checkpoint())[SECTION]
     if path.is_file():
         return read_checkpoint(path)[SECTION]
-    raise UserError(f"{path} is not a run folder, a checkpoint or an export. mutoscope fit makes a run.")
+    raise not_a_run(path)
 
 
 def write_export(stored: Stored, folder: str | Path) -> Path:

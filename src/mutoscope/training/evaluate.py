@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from typing import Any, Literal
 
-from lightning import Trainer
+from lightning import LightningModule, Trainer
 
 from mutoscope.errors import UserError
 from mutoscope.files import replacing, write_json
@@ -22,10 +22,16 @@ type Result = dict[str, Any]
 
 def evaluate(experiment: Experiment, stage: Stage) -> Result | None:
     """Score a run and save the result in its folder. Return it on rank 0, and None on the others."""
-    run, stop = experiment.named_run, StopRequest()
+    run, stop, module = experiment.named_run, StopRequest(), experiment.model
+    step = "test_step" if stage == "test" else "validation_step"
+    if module.kind == "encoder" and getattr(type(module), step) is getattr(LightningModule, step):
+        raise UserError(
+            f"{type(module).__name__} has no score of its own. Labelled videos measure an encoder: "
+            f"mutoscope probe VIDEOS --encoder {run.path if run else 'RUN'}"
+        )
     with stop.listening():
         # On other videos, a finished probe is a classifier like any other.
-        if not experiment.model.trains and not (run and run.has_begun() and "data.root" in experiment.changes(run)):
+        if not module.trains and not (run and run.has_begun() and "data.root" in experiment.changes(run)):
             return _test_and_save(experiment, stop)
         if run is None or not run.exists():
             raise UserError(f"Name the run to score, as in: mutoscope {stage} -c runs/001/config.yaml")

@@ -19,6 +19,7 @@ from mutoscope.errors import UserError, first_cause, require_at_least
 from mutoscope.files import expand_home
 from mutoscope.models import names_a_path
 from mutoscope.modules.base import TaskModule
+from mutoscope.storage.presets import presets
 from mutoscope.storage.run_folder import RUNS, RunFolder
 from mutoscope.training.parser import Parser, names_other_classes, only_our_classes
 from mutoscope.training.presets import expand_configs, file_at_fault
@@ -41,7 +42,7 @@ class _Parser(Parser, LightningArgumentParser):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, usage=SUPPRESS, **kwargs)  # above a class's help, it would only repeat the options
         if self.exit_on_error:  # and so not the parser of one class
-            self.extra_names = ("data.root", "data.batch_size", "data.size", "extends")
+            self.extra_names = ("data.root", "data.batch_size", "data.size", "model.init_from", "extends")
 
 
 class Experiment(LightningCLI):
@@ -55,7 +56,8 @@ class Experiment(LightningCLI):
         self._typed, (self.arguments, self._files) = arguments, expand_configs(arguments)
         if not any(word.startswith(("--config=", "--model", "--data.help")) for word in self.arguments):
             example = "runs/001/config.yaml" if command in ("validate", "test") else "svgan/quick --data.root DIR"
-            raise UserError(f"Name a config with -c, as in: mutoscope {command} -c {example}")
+            typed = (word for word in arguments if word in presets() or RunFolder(expand_home(word)).exists())
+            raise UserError(f"Name a config with -c, as in: mutoscope {command} -c {next(typed, example)}")
         super().__init__(
             TaskModule,
             LightningDataModule,

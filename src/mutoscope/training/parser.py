@@ -14,6 +14,8 @@ from jsonargparse import ArgumentParser, DefaultHelpFormatter, get_loader, set_l
 from jsonargparse._common import parsing_settings
 
 from mutoscope.errors import UserError
+from mutoscope.files import expand_home
+from mutoscope.text import is_table
 
 _TYPES_TRIED = re.compile(
     r'Expected type: .*\n *Subtype errors:|Parser key ".*?":|Problem with given class_path .*:|Known subclasses: .*'
@@ -21,8 +23,22 @@ _TYPES_TRIED = re.compile(
     re.MULTILINE,
 )
 _UNKNOWN = re.compile(
-    r"unrecognized arguments: --([^\s=]+)|Option '(.*?)' is not accepted$|Group '(.*?)' does not accept option '(.*?)'$"
+    r"unrecognized arguments: --?([^\s=]+)"
+    r"|Option '(.*?)' is not accepted$|Group '(.*?)' does not accept option '(.*?)'$"
 )
+_STRAY = re.compile(r"unrecognized arguments: ([^-\s]\S*)$|--data: .* Got value: (\S+)$")
+# What a user may call an option, by the last part of its name. Each counts only where the command has that option.
+_SYNONYMS = {
+    "out": ("o", "output", "out_dir"),
+    "default_root_dir": ("o", "out", "output", "out_dir"),
+    "encoder": ("model", "init_from"),
+    "init_from": ("encoder",),
+    "root": ("videos", "data_dir", "data_root"),
+    "max_steps": ("steps", "epochs"),
+    "seed_everything": ("seed",),
+    "accelerator": ("device",),
+    "devices": ("gpus",),
+}
 _load_yaml = get_loader("yaml")
 
 
@@ -86,21 +102,28 @@ class Parser(ArgumentParser):
         return self._actions
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        message += self._suggestion(message)
         if not self.exit_on_error:  # jsonargparse is only trying one of several types
-            super().error(message, ex)
-        raise UserError(f"{_condense(message)}\n{self.prog} --help shows the options.")
+            super().error(message + self._suggestion(message), ex)
+        if (message := _condense(message)).startswith("the following arguments are required"):
+            dashed = {action.dest: action.option_strings[0] for action in self.actions if action.option_strings}
+            message = re.sub(r"(?<=[:,] )\w+", lambda name: dashed.get(name[0], name[0]), message)
+        raise UserError(f"{message}{self._suggestion(message)}\n{self.prog} --help shows the options.")
 
     def _suggestion(self, message: str) -> str:
-        if not (unknown := _UNKNOWN.match(message)):
-            return ""
-        typed = ".".join(filter(None, unknown.groups()))
         options = (option for action in self.actions for option in action.option_strings)
         names = [*self.extra_names, *(option[2:] for option in options if re.fullmatch(r"--[\w.-]+", option))]
         # A section's name would make all of its options look alike, and may itself be what is wrong or missing.
         by_ending = {name.rpartition(".")[2]: name for name in reversed(names)}
-        near = get_close_matches(typed.rpartition(".")[2], by_ending, 1, cutoff=0.7)
-        return f". Did you mean {'--' if unknown[1] else ''}{by_ending[near[0]]}?" if near else ""
+        if stray := _STRAY.match(message):
+            path = expand_home(word := stray[1] or stray[2])
+            meant = by_ending.get("root" if path.is_dir() else "labels" if is_table(word) else "")
+            return f". Did you mean --{meant} {word}?" if meant else ""
+        if not (unknown := _UNKNOWN.match(message)):
+            return ""
+        typed = ".".join(filter(None, unknown.groups()))
+        synonyms = {word: by_ending[name] for name in _SYNONYMS.keys() & by_ending for word in _SYNONYMS[name]}
+        near = get_close_matches(typed.rpartition(".")[2], meanings := synonyms | by_ending, 1, cutoff=0.7)
+        return f". Did you mean {'--' if unknown[1] else ''}{meanings[near[0]]}?" if near else ""
 
 
 @contextmanager

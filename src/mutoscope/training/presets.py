@@ -1,4 +1,4 @@
-"""Config files, the shipped presets, and what `-c` means. This imports no torch."""
+"""Config files, and what `-c` means. This imports no torch."""
 
 import json
 import re
@@ -10,26 +10,14 @@ import yaml
 
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home
+from mutoscope.storage.presets import FOLDER, presets
 from mutoscope.storage.run_folder import RunFolder
 from mutoscope.text import did_you_mean
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel has the folder inside the package; a checkout has it at the top.
-FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
 OVERLAYS = ("plus",)
 """Each family may have its own, and so may one preset, as PRESET-plus."""
 _CONFIG = re.compile(r"-c=?(.*)|--c(?:o|on|onf|onfi|onfig)?(?:=(.*))?")  # with abbreviations
 _CLASS = re.compile(r"(--(?:data|model)(?:(?:\.init_args)?\.(?:generator|\w+_discriminator))?)(?:\.class_path)?(=.*)?")
-
-
-def presets() -> dict[str, Path]:
-    paths = {path.relative_to(FOLDER).with_suffix("").as_posix(): path for path in FOLDER.rglob("*.yaml")}
-    return {name: paths[name] for name in sorted(paths) if not name.startswith("sweeps/")}  # those are wandb's
-
-
-def summary(preset: Path) -> str:
-    """Return a preset's first line."""
-    return preset.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
 
 
 def expand_configs(arguments: list[str]) -> tuple[list[str], list[Path]]:
@@ -94,7 +82,8 @@ def _locate(name: str, beside: Path, earlier: list[Path]) -> Path:
                 return overlay
         having = ", ".join(preset.replace(f"/{name}", "/*") for preset in known if preset.endswith(f"/{name}"))
         raise UserError(f"-c {name} changes the preset before it, which must be one of {having}. Name that first.")
-    remedy = did_you_mean(name, [*known, *OVERLAYS], "mutoscope presets lists them.")
+    families = {preset.removesuffix("/quick"): preset for preset in known if preset.endswith("/quick")}
+    remedy = did_you_mean(name, [*known, *OVERLAYS], "mutoscope presets lists them.", families)
     raise UserError(f"{name} is neither a file nor a preset. {remedy}")
 
 

@@ -47,7 +47,10 @@ def index_class_folders(root: Path, level: int | None) -> VideoIndex:
             "Put each video into a folder that names its class, as in train/CLASS/video.mp4."
         )
     if len(labels) < 2:
-        raise NoClasses(f"{root} must hold two classes or more, as a folder of videos for each, or a labels.csv.")
+        raise NoClasses(
+            f"{root} must hold two classes or more, as a folder of videos for each. "
+            "For labels in a table, give --data.labels its name, or save it there as labels.csv."
+        )
     return index
 
 
