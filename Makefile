@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Wheels only, so that nothing is built from source.
 INSTALL := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install) --only-binary :all:
 
-.PHONY: help install demo test lint bench reproduce-table1
+.PHONY: help install demo test lint bench gpu-check reproduce-table1
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-17s %s\n", $$1, $$2}' Makefile
@@ -40,6 +40,9 @@ lint: .venv/.installed-dev ## Run ruff, mypy and import-linter
 
 bench: .venv/.installed-dev ## Time mutoscope beside the plain baseline; ARGS=--help lists the options
 	$(BIN)/python -m benchmarks speed $(ARGS)
+
+gpu-check: .venv/.installed-dev ## Check and time all that runs on a GPU, and print a table for a report
+	$(BIN)/python -m benchmarks gpu $(ARGS)
 
 reproduce-table1: .venv/.installed ## Table 1 of both papers, on the datasets under DATA; QUICK=1 runs it small
 	@$(BIN)/mutoscope reproduce svgan-table1 geometry-table1 $(if $(DATA),--data "$$DATA") \

@@ -31,6 +31,7 @@ FRAMES, STRIDE = 16, 2
 # As with a network's logits, a few directions hold most of the variance.
 SCALES = 10 / torch.arange(1, 401) ** 0.75
 ESTIMATES = 6
+MOST_ERROR = 1e-4
 
 
 def flat(grey: float, frames: int) -> list[Tensor]:
@@ -46,7 +47,11 @@ def noise(seed: int) -> Iterator[Tensor]:
 
 def answers(options: Namespace) -> None:
     """The three published answers, through FrechetVideoDistance. Fails if one is off by 0.01 percent."""
-    fvd, device = FrechetVideoDistance(options.weights), pick_device(options.device)
+    sys.exit(worst_answer(options.weights, options.device) >= MOST_ERROR)
+
+
+def worst_answer(weights: str | None, device_name: str) -> float:
+    fvd, device = FrechetVideoDistance(weights), pick_device(device_name)
 
     def error(name: str, real: Iterable[Tensor], fake: Iterable[Tensor], known: float) -> float:
         fvd.reset()
@@ -63,7 +68,7 @@ def answers(options: Namespace) -> None:
         error("Black against white, 16 frames", flat(0.0, 16), flat(1.0, 16), 152.90),
         error("Uniform noise, seed 1 against seed 2", noise(1), noise(2), 10.138085),
     ]
-    sys.exit(max(errors) >= 1e-4)
+    return max(errors)
 
 
 def noisy(clips: Tensor, sigma: float) -> Tensor:

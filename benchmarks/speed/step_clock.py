@@ -1,11 +1,12 @@
 """Times a training run's steps from the inside, so that loading, augmenting and logging count and start-up doesn't."""
 
+import json
 import os
 from pathlib import Path
 
 from lightning import Callback
 
-from benchmarks.speed.timing import Timing, flop_counter, now
+from benchmarks.speed.timing import Timing, flop_counter, now, take_device
 
 
 class StepClock(Callback):
@@ -24,7 +25,10 @@ class StepClock(Callback):
         # A GPU is waited for seldom, since running ahead of it is part of the speed.
         warm_up, every = (1, 1) if pl_module.device.type == "cpu" else (20, 50)
         if (steps := batch_idx - warm_up) == 0:
+            take_device()
             self.start = now()
         elif steps >= 2 and steps % every == 0 and (seconds := now() - self.start) >= 2:
-            self.out.write_text(repr(tuple(Timing(seconds / steps, self.counter and self.counter.get_total_flops()))))
+            self.out.write_text(
+                json.dumps(Timing(seconds / steps, self.counter.get_total_flops() if self.counter else 0))
+            )
             os._exit(0)

@@ -1,9 +1,12 @@
 """How a benchmark's worker times things."""
 
+import fcntl
 import statistics
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cache
+from pathlib import Path
+from typing import IO, NamedTuple
 
 import torch
 lazy from torch.utils.flop_counter import FlopCounterMode
@@ -13,6 +16,22 @@ class Timing(NamedTuple):
     seconds: float
     flops: float = 0
     """Those of the convolutions and matrix products that were run."""
+
+
+@cache
+def _lock() -> IO:
+    return Path("device.lock").open("w")
+
+
+def share_device() -> None:
+    """Wait until no other worker is being timed. Workers may start and compile side by side."""
+    fcntl.flock(_lock(), fcntl.LOCK_SH)
+
+
+def take_device() -> None:
+    """Wait until every other worker has ended or is waiting here too, and hold them until this process ends."""
+    now()
+    fcntl.flock(_lock(), fcntl.LOCK_EX)
 
 
 def now() -> float:
@@ -25,11 +44,17 @@ def flop_counter():
     return FlopCounterMode(display=False)
 
 
-def timed(work: Callable[[], object], count_flops: bool = False, least_seconds: float = 2) -> Timing:
-    """The median of two calls or more, after one that warms up."""
-    work()
+def timed(
+    work: Callable[[], object],
+    count_flops: bool = False,
+    least_seconds: float = 2,
+    warm_up: Callable[[], object] | None = None,
+) -> Timing:
+    """The median of as many calls as fill `least_seconds`, after one that warms up."""
+    (warm_up or work)()
+    take_device()
     seconds: list[float] = []
-    while len(seconds) < 2 or sum(seconds) < least_seconds:
+    while sum(seconds) < least_seconds:
         start = now()
         work()
         seconds.append(now() - start)

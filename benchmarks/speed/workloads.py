@@ -1,6 +1,7 @@
-"""What the speed study times. Each function runs in a new process, in the folder that `make_inputs` has filled.
+"""What the speed study times. Each function runs in a new process, in the folder that `inputs` has filled.
 
-It takes a side: `baseline`, `cli` or `python`. mutoscope is imported lazily, so as not to count in a baseline's memory.
+It takes a side: `baseline`, `cli` or `python`. The side `bfloat16` is the baseline under autocast. mutoscope is
+imported lazily, so as not to count in a baseline's memory.
 """
 
 import contextlib
@@ -11,7 +12,7 @@ import shutil
 import sys
 import tempfile
 from functools import partial
-from itertools import islice, pairwise
+from itertools import batched, islice, pairwise
 from pathlib import Path
 
 import av
@@ -20,16 +21,20 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 lazy import decord
+lazy import transformers
 lazy from lightning import Trainer
 lazy from PIL import Image
+lazy from sklearn.linear_model import RidgeClassifier
 lazy from sklearn.model_selection import LeaveOneOut, cross_val_predict
 lazy from sklearn.svm import SVC
 
-from benchmarks.speed.timing import Timing, timed
+from benchmarks.speed.inputs import FRAMES
+from benchmarks.speed.timing import Timing, share_device, timed
 lazy import mutoscope
 lazy from benchmarks.speed.step_clock import StepClock
 lazy from mutoscope import nets
 lazy from mutoscope.cli.main import main
+lazy from mutoscope.devices import has_bfloat16
 lazy from mutoscope.inference.flow import write_flows
 lazy from mutoscope.metrics import FrechetVideoDistance, LeaveOneOutSVM
 lazy from mutoscope.nets.fast.matmul import matmul
@@ -38,7 +43,6 @@ lazy from mutoscope.storage.networks import write_export
 
 DEVICE = os.environ.get("BENCH_DEVICE", "cpu")
 NETWORKS = ("generator", "image_discriminator", "video_discriminator")
-VIDEOS, FRAMES = 32, 150
 
 
 def command(*arguments: object) -> None:
@@ -52,40 +56,21 @@ def on_device(make, *arguments, **options):
     return make(*arguments, **options)
 
 
-def make_inputs(_side: str) -> Timing:
-    """Class folders of videos like UCF101's, and a 3D film: smooth noise that drifts."""
-
-    def write(path: Path, frames, codec: str) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with av.open(path, "w") as container:
-            stream = container.add_stream(codec, 25, bit_rate=1_000_000)
-            stream.codec_context.height, stream.codec_context.width, _ = frames[0].shape
-            for frame in frames:
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame))))
-            container.mux(stream.encode(None))
-
-    def texture(seed: int) -> np.ndarray:
-        noise = np.random.default_rng(seed).integers(0, 256, (64, 160, 3), np.uint8)
-        return np.asarray(Image.fromarray(noise).resize((1280, 512), Image.Resampling.BICUBIC))
-
-    for video in range(VIDEOS):
-        sheet = texture(video)
-        write(Path(f"videos/{video % 4}/{video}.avi"), [sheet[:240, t : t + 320] for t in range(FRAMES)], "mpeg4")
-        if video < 4:
-            shutil.copytree(f"videos/{video}", f"few/{video}")
-    for film in range(2):
-        left = texture(film)
-        right = np.stack([np.roll(row, -(y // 24), 0) for y, row in enumerate(left)])
-        views = [np.hstack([eye[:360, 2 * t : 2 * t + 640] for eye in (left, right)]) for t in range(200)]
-        write(Path(f"films/{film}.mp4"), views, "libx264")
-    for time in range(2):
-        Image.fromarray(sheet[:436, 3 * time : 1024 + 3 * time]).save(f"{time}.png")
-    return Timing(0)
+def _default_precision() -> str:
+    return "bf16-mixed" if has_bfloat16(torch.device(DEVICE)) else "32-true"
 
 
-def multiply(_side: str) -> Timing:
-    """The limit: large float32 products, by the quicker of torch's two ways."""
-    a = torch.rand(4, 2048, 2048, device=DEVICE)
+def _forget_features() -> None:
+    """Remove every clip's and video's from the cache. Their names are hashes."""
+    for entry in Path(os.environ["MUTOSCOPE_CACHE"]).glob("features/*/*"):
+        if len(entry.name) >= 32:
+            entry.unlink()
+
+
+def multiply(_side: str, rounded: bool) -> Timing:
+    """The limit: large products, by the quicker of torch's two ways. If `rounded`, in the default precision."""
+    dtype = torch.bfloat16 if rounded and has_bfloat16(torch.device(DEVICE)) else torch.float32
+    a = torch.rand(4, 2048, 2048, device=DEVICE, dtype=dtype)
     return min(timed(partial(way, a, a), True, 1) for way in (torch.matmul, matmul))
 
 
@@ -99,11 +84,9 @@ def _fit(side: str, preset: str, options: dict, in_python) -> Timing:
         options["trainer.default_root_dir"] = tempfile.mkdtemp(dir=".")
         command("fit", "-c", preset, *(f"--{name}={value}" for name, value in options.items()))
     module, data = in_python()
-    clock, gpu = StepClock(sys.argv[-1], DEVICE == "cpu"), {"precision": "bf16-mixed", "benchmark": True}
+    clock, as_cli = StepClock(sys.argv[-1], DEVICE == "cpu"), {"precision": _default_precision(), "benchmark": True}
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "limit_val_batches": 0}
-    trainer = Trainer(
-        accelerator=DEVICE, devices=1, max_steps=100_000, callbacks=clock, **quiet | (gpu if DEVICE != "cpu" else {})
-    )
+    trainer = Trainer(accelerator=DEVICE, devices=1, max_steps=100_000, callbacks=clock, **quiet | as_cli)
     trainer.fit(module, datamodule=data)
     raise AssertionError("The clock never stopped the run.")
 
@@ -133,7 +116,7 @@ def _saved(module, kind: str, **extra) -> str:
     """Export an untrained network into a folder that is named after its kind."""
     shutil.rmtree(kind, ignore_errors=True)
     stored = {"format": FORMAT, "kind": kind, "network": module.recipe(), "weights": module.state_dict(), "steps": 0}
-    return str(write_export(stored | extra, kind))
+    return str(write_export(stored | {"precision": _default_precision()} | extra, kind))
 
 
 def geometry(side: str, distil: bool, batch: int, size: tuple = (320, 448), width: int = 64, stages: int = 5) -> Timing:
@@ -206,37 +189,54 @@ def i3d(side: str, clips: int, frames: int = 16) -> Timing:
     return timed(partial(FrechetVideoDistance().to(DEVICE).update, pixels, real=True), True)
 
 
-def score(side: str, clips: int) -> Timing:
-    """With no features in the cache."""
+def score(side: str, clips: int, plain_clips: int) -> Timing:
+    """With no features in the cache. The baseline scores `plain_clips` a side, and its time is scaled to `clips`."""
 
-    def plainly() -> None:
-        network = _plain_i3d()
-        for folder in ("videos/0", "videos/1"):
-            pixels = torch.stack([_decoded(path)[:16] for path in islice(Path(folder).iterdir(), clips)]).to(DEVICE)
-            frames = F.interpolate(pixels.flatten(0, 1) / 127.5 - 1, 224, mode="bilinear")
-            network(frames.unflatten(0, (clips, 16)).transpose(1, 2)).T.cov().cpu()
+    def plainly(network, count: int) -> None:
+        for folder in ("real", "fake"):
+            features = []
+            for paths in batched(islice(Path(folder).iterdir(), count), 4, strict=False):
+                pixels = torch.stack([_decoded(path)[:16] for path in paths]).to(DEVICE)
+                frames = F.interpolate(pixels.flatten(0, 1) / 127.5 - 1, 224, mode="bilinear")
+                features.append(network(frames.unflatten(0, (-1, 16)).transpose(1, 2).contiguous()))
+            torch.cat(features).double().T.cov().cpu()
+
+    def ours(count: int) -> None:
+        if side == "cli":
+            command("score", "real", "fake", "--clips", count, "--device", DEVICE)
+        else:
+            mutoscope.score_videos("real", "fake", clips=count, device=DEVICE)
+        _forget_features()
+
+    if side != "baseline":
+        return timed(partial(ours, clips), warm_up=partial(ours, 2))
+    work = partial(plainly, _plain_i3d())
+    return Timing(timed(partial(work, plain_clips), warm_up=partial(work, 2)).seconds * clips / plain_clips)
+
+
+def _recognise(side: str, verb: str, run: str, videos: str) -> Timing:
+    """Time `embed`, `classify` or `probe`, with no features in the cache."""
 
     def ours() -> None:
-        for features in Path(os.environ["MUTOSCOPE_CACHE"]).glob(
-            "features/*/" + "?" * 64
-        ):  # a clip's is named by a hash
-            features.unlink()
-        if side == "cli":
-            command("score", "videos/0", "videos/1", "--clips", clips, "--device", DEVICE)
+        if side == "python":
+            getattr(mutoscope, f"{verb}_videos")(run, videos, device=DEVICE)
+        elif verb == "probe":
+            command(verb, videos, "--encoder", run, "--device", DEVICE)
         else:
-            mutoscope.score_videos("videos/0", "videos/1", clips=clips, device=DEVICE)
+            command(verb, run, videos, "--device", DEVICE, *(["--out", "a.npz"] if verb == "embed" else []))
+        _forget_features()
 
-    return timed(plainly if side == "baseline" else ours, side == "python")
+    return timed(ours, side == "python")
 
 
 def recognise(side: str, verb: str, videos: str, size: int = 224, width: int = 64, stages: int = 5) -> Timing:
-    """From the files to the answer. `embed` takes every pair, and `classify` 25 a video."""
+    """From the files to the answer, by FlowNetS's encoder. `embed` takes every pair, and `classify` 25 a video."""
 
     @torch.inference_mode()
-    def plainly() -> None:
+    def plainly(videos: list[Path]) -> None:
         net = baseline.classifier(width, stages).to(DEVICE).eval()
         net.load_state_dict(torch.load("plain.pt"))
-        for path in Path(videos).rglob("*.avi"):
+        for path in videos:
             frames = _decoded(path, size).to(DEVICE)
             starts = torch.arange(len(frames) - 1) if verb == "embed" else torch.linspace(0, len(frames) - 2, 25).long()
             sum(
@@ -245,19 +245,34 @@ def recognise(side: str, verb: str, videos: str, size: int = 224, width: int = 6
 
     if side == "baseline":
         torch.save(baseline.classifier(width, stages).state_dict(), "plain.pt")
-        return timed(plainly)
+        paths = list(Path(videos).rglob("*.avi"))
+        return timed(partial(plainly, paths), warm_up=partial(plainly, paths[:1]))
     spec = {"size": size, "frames": 2} | ({} if verb == "embed" else {"per_video": 25, "augmentable": True})
-    run = _saved(
-        nets.SoftmaxClassifier(nets.GeometryEncoder(width, stages).recipe(), list("abcd")),
-        "classifier",
-        clip_spec=spec,
-        seen={},
-        encoder_seen={},
-    )
-    if side == "cli":
-        out = ["--out", "a.npz"] if verb == "embed" else []
-        return timed(partial(command, verb, run, videos, "--device", DEVICE, *out))
-    return timed(partial(getattr(mutoscope, f"{verb}_videos"), run, videos, device=DEVICE), True)
+    classifier = nets.SoftmaxClassifier(nets.GeometryEncoder(width, stages).recipe(), list("abcd"))
+    return _recognise(side, verb, _saved(classifier, "classifier", clip_spec=spec, seen={}, encoder_seen={}), videos)
+
+
+def transformer(side: str, verb: str, videos: str) -> Timing:
+    """From the files to the answer, by an untrained DINOv2-small on every eighth frame."""
+    if not Path("dinov2").exists():
+        config = transformers.Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=224)
+        transformers.Dinov2Model(config).save_pretrained("dinov2")
+        transformers.BitImageProcessor(size={"shortest_edge": 256}, crop_size=224).save_pretrained("dinov2")
+    if side != "baseline":
+        return _recognise(side, verb, "hf:dinov2", videos)
+
+    @torch.inference_mode()
+    def plainly(paths: list[Path]) -> None:
+        model = transformers.AutoModel.from_pretrained("dinov2").to(DEVICE)
+        processor, features = transformers.AutoImageProcessor.from_pretrained("dinov2"), []
+        for path in paths:
+            pixels = processor(list(_decoded(path)[::8]), return_tensors="pt").to(DEVICE)
+            features.append(model(**pixels).pooler_output.mean(0).float().cpu().numpy())
+        if verb == "probe" and len(paths) > 1:
+            cross_val_predict(RidgeClassifier(), features, [path.parent.name for path in paths], cv=LeaveOneOut())
+
+    paths = list(Path(videos).rglob("*.avi"))
+    return timed(partial(plainly, paths), warm_up=partial(plainly, paths[:1]))
 
 
 def flow(side: str, source: str, width: int = 64, stages: int = 5) -> Timing:
@@ -276,7 +291,7 @@ def flow(side: str, source: str, width: int = 64, stages: int = 5) -> Timing:
                 torch.cat(pair)[None].to(DEVICE) / 255, (0, -columns % (2 << stages), 0, -rows % (2 << stages))
             )
             found = F.interpolate(net(padded)[0][-1], scale_factor=4, mode="bilinear")[0, :, :rows, :columns]
-            found.movedim(0, -1).contiguous().cpu().numpy().tofile(f"flows/{number}.flo")
+            found.movedim(0, -1).float().contiguous().cpu().numpy().tofile(f"flows/{number}.flo")
 
     if side == "baseline":
         torch.save(baseline.FlowNetS(width, stages).state_dict(), "plain.pt")
@@ -347,7 +362,13 @@ def svm(side: str, videos: int, width: int, classes: int) -> Timing:
 
 
 if __name__ == "__main__":
-    name, side, options, out = sys.argv[1:]
+    name, side, options = json.loads(sys.argv[1])
+    share_device()
     if side == "python":  # as the command line does, and as the manual tells scripts to
         mutoscope.keep_freed_memory()
-    Path(out).write_text(repr(tuple(globals()[name](side, **json.loads(options)))))
+    if side == "bfloat16":  # a cached weight would outlive its update
+        with torch.autocast(DEVICE, torch.bfloat16, cache_enabled=False):
+            timing = globals()[name]("baseline", **options)
+    else:
+        timing = globals()[name](side, **options)
+    Path(sys.argv[-1]).write_text(json.dumps(timing))

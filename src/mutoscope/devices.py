@@ -2,9 +2,13 @@
 
 import os
 import re
+import shutil
+import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 import torch
@@ -41,6 +45,14 @@ def has_bfloat16(device: torch.device) -> bool:
     # oneDNN runs the convolutions, and this variable holds it to an older processor's instructions.
     is_held_back = re.fullmatch(r"SSE41|AVX|AVX2.*|AVX512_CORE(_VNNI)?", os.environ.get("ONEDNN_MAX_CPU_ISA", ""), re.I)
     return device.type == "cpu" and not is_held_back and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def has_compiler(device: torch.device) -> bool:
+    """Return whether torch.compile can build a GPU's kernels: Triton needs a C compiler and Python's headers."""
+    if device.type != "cuda" or find_spec("triton") is None or torch.cuda.get_device_capability(device) < (7, 0):
+        return False
+    has_c = any(map(shutil.which, [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]))
+    return has_c and Path(sysconfig.get_path("include"), "Python.h").exists()
 
 
 @contextmanager

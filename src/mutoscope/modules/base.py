@@ -13,9 +13,10 @@ from lightning import Callback, LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
+lazy from torch._functorch import config as compiler_config
 
 from mutoscope.batches import Connectable, DataInfo, DataNeeds
-from mutoscope.devices import is_on, seed_generators
+from mutoscope.devices import has_compiler, is_on, seed_generators
 from mutoscope.errors import UserError
 from mutoscope.modules.optimizers import learning_rate_schedule, match_layouts
 from mutoscope.nets.encoders import Encoder
@@ -159,12 +160,14 @@ class TaskModule(LightningModule):
             match_layouts(optimizer)
         if (compiles := self.hparams.get("compile")) is None:
             is_long = self.trainer.max_steps - self.global_step >= STEPS_THAT_REPAY_COMPILING
-            compiles = is_long and self.device.type == "cuda"
+            compiles = is_long and has_compiler(self.device)
         if compiles:
             # A module that optimizes by hand records its whole step itself.
             mode = "reduce-overhead" if self.automatic_optimization and self.uses_cuda_graph else None
             for owner, method in self.compilable():
-                setattr(owner, method, torch.compile(getattr(owner, method), dynamic=False, mode=mode))
+                compiled = torch.compile(getattr(owner, method), dynamic=False, mode=mode)
+                # Or backward would be traced under the forward's autocast, which rounds the float32 parts' gradients.
+                setattr(owner, method, compiler_config.patch(backward_pass_autocast="off")(compiled))
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         trainer, batches = self.trainer, self.trainer.accumulate_grad_batches

@@ -1,0 +1,49 @@
+"""Writes what the speed study reads into the working folder. Every video is smooth noise that drifts."""
+
+import shutil
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+VIDEOS, FRAMES = 32, 150
+SCORED_CLIPS = 256
+
+
+def write(path: str, frames: list[np.ndarray], codec: str) -> None:
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, 25, bit_rate=1_000_000)
+        stream.codec_context.height, stream.codec_context.width, _ = frames[0].shape
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame))))
+        container.mux(stream.encode(None))
+
+
+def texture(seed: int) -> np.ndarray:
+    noise = np.random.default_rng(seed).integers(0, 256, (64, 160, 3), np.uint8)
+    return np.asarray(Image.fromarray(noise).resize((1280, 512), Image.Resampling.BICUBIC))
+
+
+def main() -> None:
+    for video in range(VIDEOS):  # class folders of videos like UCF101's
+        sheet = texture(video)
+        write(path := f"videos/{video % 4}/{video}.avi", [sheet[:240, t : t + 320] for t in range(FRAMES)], "mpeg4")
+        if video < 4:
+            Path(f"few/{video // 2}").mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, f"few/{video // 2}")
+        for n in range(2 * SCORED_CLIPS // VIDEOS):  # and a file for each clip of a score
+            frames = [sheet[64 * (n % 8) :, 600 * (n // 8) + t :][:64, :64] for t in range(32)]
+            write(f"{'real' if video % 2 else 'fake'}/{video}-{n}.avi", frames, "mpeg4")
+    for film in range(2):  # side by side
+        left = texture(film)
+        right = np.stack([np.roll(row, -(y // 24), 0) for y, row in enumerate(left)])
+        views = [np.hstack([eye[:360, 2 * t : 2 * t + 640] for eye in (left, right)]) for t in range(200)]
+        write(f"films/{film}.mp4", views, "libx264")
+    for time in range(2):
+        Image.fromarray(sheet[:436, 3 * time : 1024 + 3 * time]).save(f"{time}.png")
+
+
+if __name__ == "__main__":
+    main()
