@@ -28,7 +28,7 @@ VARIANTS = {
     "graphed": EAGER | {"model.cuda_graph": "true"},
     "compiled": {"model.compile": "true"},  # with the default precision and graphs, as in a long run
 }
-# Adam gives rounding errors in the smallest gradients a full step. With another batch, the cosine is near 0.5 or less.
+# Adam gives rounding errors in the smallest gradients a full step.
 MOST_LOSS_ERROR, LEAST_COSINE = 0.03, 0.9
 MOST_SCORE_ERROR = 0.02
 
@@ -75,9 +75,8 @@ def last_step(preset: str, options: dict[str, object]) -> LastStep:
 
 
 def against_eager(preset: str, variants: list[str], **options: object) -> Result:
-    options |= {"trainer.limit_val_batches": 0}
-    if not preset.startswith("action"):  # so that Adam's runs don't drift apart before the last step
-        options["model.learning_rate"] = 1e-5
+    # With short steps, the runs don't drift apart before the last. SGD's are shorter than Adam's.
+    options |= {"trainer.limit_val_batches": 0, "model.learning_rate": 1e-3 if preset.startswith("action") else 1e-5}
     reference, results = last_step(preset, options | EAGER), {}
     with inductor.patch(fallback_random=True):  # compiled code then draws eager's random numbers
         for variant in variants:
@@ -100,9 +99,9 @@ def resumes(preset: str, **options: object) -> Result:
     return last_step(preset, options).against(whole)
 
 
-def recognises(*options: str) -> Result:
+def recognises() -> Result:
     run = tempfile.mkdtemp(dir=".")
-    command("probe", "few", "--encoder=motion", "--device", DEVICE, "--out", run, *options)
+    command("probe", "few", "--encoder=motion", "--device", DEVICE, "--out", run)
     ours, on_cpu = (classify_videos(run, "few", device=device).scores for device in (DEVICE, "cpu"))
     return Result((error := float(np.abs(ours - on_cpu).max())) <= MOST_SCORE_ERROR, f"scores within {error:.1e}")
 
