@@ -1,5 +1,7 @@
 """Each fast layer beside the plain one: outputs and gradients."""
 
+from functools import partial
+
 import pytest
 import torch
 from hypothesis import assume, given, settings
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
-from mutoscope.nets.fast import convolution, winograd
+from mutoscope.nets.fast import convolution, one_axis, small_maps, winograd
 from mutoscope.nets.fast.convolution import convolve_with_still
 from mutoscope.nets.fast.matmul import matmul
 from mutoscope.nets.fast.spectral_norm import spectral_norm
@@ -43,6 +45,39 @@ def test_winograd_at_any_tiling(tiled, transposed):
     weight = leaf(4, 3, *kernel)
     plain = PLAIN[len(tiled), transposed](x, weight, None, stride, padding)
     assert_equivalent(winograd.convolve(x, weight, tiled, transposed), plain, [x, weight])
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@given(tiled=st.lists(axes(), min_size=2, max_size=3))
+def test_winograd_along_one_axis_and_small_maps_as_a_matrix(tiled, transposed):
+    lengths, kernel, stride, padding, _ = zip(*tiled, strict=True)
+    x = leaf(2, 4, *(axis.outputs for axis in tiled)) if transposed else leaf(2, 3, *lengths)
+    weight, plain = leaf(4, 3, *kernel), partial(PLAIN[len(tiled), transposed], stride=stride)
+    ours = one_axis.convolve(x, weight, tiled[0], transposed, partial(plain, padding=(0, *padding[1:])))
+    assert_equivalent(ours, plain(x, weight, padding=padding), [x, weight])
+    if len(tiled) == 2:
+        ours = small_maps.convolve(x, weight, tuple(tiled), transposed)
+        assert_equivalent(ours, plain(x, weight, padding=padding), [x, weight])
+
+
+@pytest.mark.parametrize(
+    ("kind", "layer", "shape", "route"),
+    [
+        ("Conv3d", (64, 128, 4, (1, 2, 2), (0, 1, 1)), (1, 64, 13, 32, 32), one_axis),
+        ("Conv2d", (256, 256, 3, 1, 1), (4, 256, 20, 20), one_axis),
+        ("ConvTranspose2d", (256, 8, 4, 2, 1), (2, 256, 4, 4), small_maps),
+    ],
+)
+def test_each_route_of_bfloat16_is_near_float32(kind, layer, shape, route, monkeypatch):
+    calls, convolve = [], route.convolve
+    monkeypatch.setattr(route, "convolve", lambda *arguments: calls.append(1) or convolve(*arguments))
+    fast, x = getattr(convolution, kind)(*layer), leaf(*shape, dtype=torch.float32)
+    with torch.autocast("cpu", torch.bfloat16):
+        ours = fast(x)
+    assert calls
+    pull = torch.randn_like(plain := getattr(nn, kind).forward(fast, x))
+    found, expected = ([y, *torch.autograd.grad(y, [x, fast.weight], pull)] for y in (ours.float(), plain))
+    assert all((a - b).norm() < 0.02 * b.norm() for a, b in zip(found, expected, strict=True))
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,9 @@ class FlowEncoder(nn.Module):
         first[::2, 3:] *= -1
 
     def forward(self, pairs: Tensor, for_decoder: bool = True) -> list[Tensor]:
-        x = (pairs - pairs.mean((1, 3, 4), keepdim=True)).flatten(1, 2)
+        # A whole row of means is subtracted several times sooner than one pixel's.
+        means = pairs.mean((1, 3, 4))[..., None, None].repeat(1, 2, 1, pairs.shape[4])
+        x = torch.cat(pairs.movedim(2, -1).unbind(1), -1).movedim(-1, 1) - channels_last(means)
         # For a decoder every stage must halve the size exactly, or the scales would drift apart.
         below, right = (-side % (FINEST << len(self.stages) - 1) for side in x.shape[2:])
         x = channels_last(F.pad(x, (0, right, 0, below), "replicate") if for_decoder and (below or right) else x)

@@ -1,5 +1,6 @@
-"""Drop-in convolutions that take the quickest exact route for their shapes and device."""
+"""Drop-in convolutions that take the quickest route for their shapes, precision and device."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mutoscope.devices import is_on
-from mutoscope.nets.fast import winograd
+from mutoscope.nets.fast import one_axis, small_maps, winograd
 
 type Sizes = tuple[int, ...]
 
@@ -20,15 +21,47 @@ def channels_last(x: Tensor) -> Tensor:
     return x.movedim(1, -1).contiguous().movedim(-1, 1) if is_on("channels_last") else x.contiguous()
 
 
+def _as_autocast(x: Tensor) -> Tensor:
+    """Round now what autocast would round later, so that rearranging it moves half as much."""
+    is_rounded = x.dtype == torch.float32 and not x.is_meta and torch.is_autocast_enabled(x.device.type)
+    return x.to(torch.get_autocast_dtype(x.device.type)) if is_rounded else x
+
+
+class _Unviewed(torch.autograd.Function):
+    """Hides that a layer's output is a view of a tensor that nothing else holds.
+
+    After a view, an in-place activation copies its gradient twice, and out of channels-last order.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, view: Tensor) -> Tensor:
+        return view.detach()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return grad
+
+
 def _biased(y: Tensor, bias: Tensor | None) -> Tensor:
     return y if bias is None else y + bias.to(y.dtype).view(-1, *[1] * (y.ndim - 2))
 
 
+def _axes(x: Tensor, weight: Tensor, stride: Sizes, padding: Sizes, transposed: bool) -> tuple[winograd.Axis, ...]:
+    """Describe a convolution; for a transposed one, the ordinary one that goes the other way."""
+    shapes = zip(x.shape[2:], weight.shape[2:], stride, padding, strict=True)
+    return tuple(winograd.Axis((n - 1) * s - 2 * p + k if transposed else n, k, s, p) for n, k, s, p in shapes)
+
+
 def _direct(x: Tensor, weight: Tensor, bias: Tensor | None, stride: Sizes, padding: Sizes, transposed: bool) -> Tensor:
+    """Convolve with every multiplication. Where frames don't mix, or pixels don't, the 2D kernels are better tuned."""
     if weight.ndim == 5 and (weight.shape[2], stride[0], padding[0]) == (1, 1, 0):
-        # Frames don't mix, and the 2D kernels are the better tuned.
-        frames = _direct(x.transpose(1, 2).flatten(0, 1), weight[:, :, 0], bias, stride[1:], padding[1:], transposed)
-        return frames.unflatten(0, (len(x), -1)).transpose(1, 2)
+        frames = _direct(x.transpose(1, 2).flatten(0, 1), weight.squeeze(2), bias, stride[1:], padding[1:], transposed)
+        return frames.unflatten(0, (len(x), x.shape[2])).transpose(1, 2)
+    if weight.ndim == 5 and (*weight.shape[3:], *stride[1:], *padding[1:]) == POINTWISE:
+        rows = _direct(x.flatten(3), weight.squeeze(4), bias, stride[:2], padding[:2], transposed)
+        return rows.unflatten(3, x.shape[3:])
+    if x.is_cpu and small_maps.suits(axes := _axes(x, weight, stride, padding, transposed), len(weight)):
+        return _biased(small_maps.convolve(x, weight, axes, transposed), bias)
     if not is_on("channels_last"):
         x, weight = x.contiguous(), weight.contiguous()
     plain = (F.conv_transpose2d, F.conv_transpose3d) if transposed else (F.conv2d, F.conv3d)
@@ -36,7 +69,9 @@ def _direct(x: Tensor, weight: Tensor, bias: Tensor | None, stride: Sizes, paddi
 
 
 def _to_phases(x: Tensor) -> Tensor:
-    return rearrange(x, "b c ... (h p) (w q) -> b ... h w (p q c)", p=2, q=2).movedim(-1, 1)
+    # Two copies of whole rows are quicker than one that alternates between them.
+    rows = rearrange(x, "b c ... (h p) (w q) -> p b ... h w (q c)", p=2, q=2)
+    return torch.cat(rows.unbind(), -1).movedim(-1, 1)
 
 
 def _by_phases(
@@ -50,18 +85,26 @@ def _by_phases(
     return rearrange(phases, "b (p q c) ... h w -> b ... (h p) (w q) c", p=2, q=2).movedim(-1, 1)[..., 1:-1, 1:-1]
 
 
-def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: Sizes, padding: Sizes, transposed: bool) -> Tensor:
-    """Return a 2D or 3D convolution, or its transpose."""
-    kernel = tuple(weight.shape[2:])
-    shapes = list(zip(x.shape[2:], kernel, stride, padding, strict=True))
-    axes = tuple(winograd.Axis((n - 1) * s - 2 * p + k if transposed else n, k, s, p) for n, k, s, p in shapes)
+def _quickest(
+    x: Tensor, weight: Tensor, bias: Tensor | None, stride: Sizes, padding: Sizes, transposed: bool
+) -> Tensor:
+    axes = _axes(x, weight, stride, padding, transposed)
     if weight.shape[1] == 3 and all(axis[1:4] == (4, 2, 1) and axis.length % 2 == 0 for axis in axes[-2:]):
         return _by_phases(x, weight, bias, stride, padding, transposed)
-    # A GPU is short of bandwidth, not of multiplications, and half precision has no digits to spare.
-    suits_winograd = x.is_cpu and x.dtype.itemsize >= 4 and not torch.is_autocast_enabled("cpu")
-    if suits_winograd and (tiled := winograd.plan(axes, len(x), weight.shape[1], weight.shape[0])):
+    # A GPU is short of bandwidth, not of multiplications.
+    sizes = axes, len(x), weight.shape[1], len(weight)
+    if x.is_cpu and x.dtype.itemsize >= 4 and (tiled := winograd.plan(*sizes)):
         return _biased(winograd.convolve(x, weight, tiled, transposed), bias)
+    if x.is_cpu and x.dtype == torch.bfloat16 and (first := one_axis.plan(*sizes)):
+        plain = partial(_direct, bias=None, stride=stride, padding=(0, *padding[1:]), transposed=transposed)
+        return _biased(one_axis.convolve(x, weight, first, transposed, plain), bias)
     return _direct(x, weight, bias, stride, padding, transposed)
+
+
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: Sizes, padding: Sizes, transposed: bool) -> Tensor:
+    """Return a 2D or 3D convolution, or its transpose."""
+    y = _quickest(_as_autocast(x), weight, bias, stride, padding, transposed)
+    return y if torch.compiler.is_compiling() else _Unviewed.apply(y)
 
 
 class _Fast:
