@@ -64,7 +64,7 @@ def test_winograd_along_one_axis_and_small_maps_as_a_matrix(tiled, transposed):
     ("kind", "layer", "shape", "route"),
     [
         ("Conv3d", (64, 128, 4, (1, 2, 2), (0, 1, 1)), (1, 64, 13, 32, 32), one_axis),
-        ("Conv2d", (256, 256, 3, 1, 1), (4, 256, 20, 20), one_axis),
+        ("Conv2d", (256, 256, 3, 1, 1), (4, 256, 28, 28), one_axis),
         ("ConvTranspose2d", (256, 8, 4, 2, 1), (2, 256, 4, 4), small_maps),
     ],
 )

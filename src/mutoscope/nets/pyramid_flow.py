@@ -255,7 +255,8 @@ class PyramidFlow(FlowNetwork):
         """Return every estimate on the way, and the last one's hidden features. No gradient passes between them."""
         # Half precision would round the coordinates, and the convolutions are too small to gain from it.
         with torch.autocast(pairs.device.type, enabled=False):
-            levels, flows = _pyramid(pairs.float(), finest), list[tuple[Tensor, int]]()
+            levels = _pyramid(pairs.float(), finest)
+            flows: list[tuple[Tensor, int]] = []
             flow = torch.zeros_like(levels[0].colour[0, :, :2])
             for number, level in enumerate(levels):
                 if number:

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from mutoscope.nets.fast.winograd import Axis, transforms
 
-# Up to these, errors are 0.6 to 1.7% of the output's size. A direct convolution's are 0.3%.
+# Within these, errors are at most about 1.3% of the output's size. A direct convolution's are 0.3%.
 MAX_TILE, MAX_TAPS = 5, 4
 # Times, in multiplications: to change the basis of a number, to prepare a weight, and to launch a point's convolution.
 COST_OF_A_NUMBER, COST_OF_A_WEIGHT, COST_OF_A_POINT = 110, 150, 30e6

@@ -54,11 +54,19 @@ class Axis(NamedTuple):
         return math.ceil(self.outputs / self.tile)
 
 
-def _evaluation(points: int, terms: int) -> Tensor:
-    """Return the matrix that evaluates a polynomial evenly round the projective line, which is well conditioned."""
-    angle = torch.arange(points, dtype=torch.float64, device="cpu")[:, None] * math.pi / points
+def _points(count: int, dtype: torch.dtype) -> Tensor:
+    """Return `(2, count, 1)` points, evenly round the projective line, which is well conditioned."""
+    if dtype == torch.bfloat16:  # nearly as even, and with matrices that bfloat16 holds exactly
+        exact = [[0, 1, 1, -1, 2, -1, -2, 1], [1, 0, 1, 1, 1, 2, 1, 2]]
+        return torch.tensor(exact, dtype=torch.float64, device="cpu")[:, :count, None]
+    angle = torch.arange(count, dtype=torch.float64, device="cpu")[:, None] * math.pi / count
+    return torch.stack([angle.sin(), angle.cos()])
+
+
+def _evaluation(points: Tensor, terms: int) -> Tensor:
+    """Return the matrix that evaluates a polynomial at these points."""
     power = torch.arange(terms, device="cpu")
-    return angle.sin() ** power * angle.cos() ** power.flip(0)
+    return points[0] ** power * points[1] ** power.flip(0)
 
 
 @lru_cache(maxsize=256)
@@ -68,11 +76,14 @@ def transforms(axis: Axis, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
     margin = (axis.padding, axis.stride * (axis.tiles * axis.tile + axis.taps))
     pixels = torch.nn.functional.pad(torch.eye(axis.length, dtype=torch.float64, device="cpu"), margin)
     windows = pixels.unfold(1, axis.points * axis.stride, axis.tile * axis.stride)[:, : axis.tiles]
-    interpolation = _evaluation(axis.points, axis.points).inverse()
+    x, y = points = _points(axis.points, dtype)
+    # Lagrange's denominators go into G, which leaves whole numbers in Bᵀ if the points are whole.
+    denominators = (x * y.T - y * x.T).fill_diagonal_(1).prod(1, keepdim=True)
+    interpolation = _evaluation(points, axis.points).inverse() * denominators.T
     inputs = torch.einsum("jp,ltjs->ptsl", interpolation, windows.unflatten(2, (axis.points, axis.stride)))
     tiles = torch.eye(axis.tiles, dtype=torch.float64, device="cpu")
-    outputs = torch.einsum("pm,tu->ptum", _evaluation(axis.points, axis.tile), tiles).flatten(0, 1).flatten(1)
-    kernel = _evaluation(axis.points, axis.taps)
+    outputs = torch.einsum("pm,tu->ptum", _evaluation(points, axis.tile), tiles).flatten(0, 1).flatten(1)
+    kernel = _evaluation(points, axis.taps) / denominators
     return inputs.flatten(0, 2).to(dtype), kernel.to(dtype), outputs[:, : axis.outputs].to(dtype)
 
 
