@@ -5,8 +5,8 @@ import re
 import shutil
 import sysconfig
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -56,9 +56,37 @@ def has_compiler(device: torch.device) -> bool:
 
 
 @contextmanager
+def _allowing(precision: str) -> Iterator[None]:
+    switch = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before, switch.fp32_precision = switch.fp32_precision, precision
+    try:
+        yield
+    finally:
+        switch.fp32_precision = before
+
+
+@cache
+def _quickest_exact_precision() -> str:
+    needs_every_digit = torch.full((4, 256, 256), 1 + 2**-23, dtype=torch.float32, device="cpu")
+    identity = torch.eye(256, dtype=torch.float32, device="cpu").repeat(4, 1, 1)
+    with _allowing("bf16"), torch.autocast("cpu", enabled=False):
+        return "bf16" if torch.equal(needs_every_digit @ identity, needs_every_digit) else "ieee"
+
+
+def quick_products() -> AbstractContextManager[None]:
+    """Run a CPU's float32 products in oneDNN. MKL, torch's default, leaves half of an AMD CPU's AVX-512 unused.
+
+    Allowing bfloat16 hands a product to oneDNN, which takes up the permission only on processors with matrix units.
+    So it is allowed where a trial shows that no digit is lost.
+    """
+    return _allowing(_quickest_exact_precision())
+
+
+@contextmanager
 def computing_in(dtype: torch.dtype, device: torch.device) -> Iterator[None]:
     """Run convolutions and matrix products in bfloat16, or in true float32."""
-    with true_float32(device), torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+    rounds = dtype == torch.bfloat16
+    with true_float32(device), quick_products(), torch.autocast(device.type, torch.bfloat16, enabled=rounds):
         yield
 
 

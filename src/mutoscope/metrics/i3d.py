@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mutoscope.batches import to_uint8, to_unit
 from mutoscope.clips.cache import Cache
-from mutoscope.devices import true_float32
+from mutoscope.devices import computing_in
 from mutoscope.errors import UserError
 from mutoscope.files import expand_home
 from mutoscope.nets.i3d import I3D, MIN_FRAMES
@@ -70,7 +70,7 @@ class FeatureNetwork:
             with torch.inference_mode(False):  # or weights moved during validation would be unusable after it
                 self.module.to(clips.device)
             self._device = clips.device
-        with torch.no_grad(), true_float32(clips.device):
+        with torch.no_grad(), computing_in(torch.float32, clips.device):
             return self.module.eval()(to_unit(clips) if clips.dtype == torch.uint8 else clips.float())
 
     def rounded(self, clips: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
+from mutoscope.devices import quick_products
 from mutoscope.errors import UserError
 
 COVARIANCE_DECAY = 0.975
@@ -89,7 +90,7 @@ class Soap(torch.optim.Optimizer):
         for group in self.param_groups:
             for weight in group["params"]:
                 if weight.grad is not None:
-                    with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):
+                    with torch.no_grad(), torch.autocast(weight.device.type, enabled=False), quick_products():
                         gradient = _channels_last_view(weight.grad.add(weight, alpha=group["weight_decay"]))
                         change = self._change(self._state_of(weight), gradient.flatten(), *group["betas"])
                         if isinstance(rate := group["lr"], Tensor):  # in a CUDA graph, and `alpha` can't be one
@@ -102,7 +103,7 @@ class Soap(torch.optim.Optimizer):
         if step < WARMUP_STEPS or step % STEPS_BETWEEN_UPDATES == 0:
             for state in self.state.values():
                 for covariance, basis in zip(state["covariances"], state["bases"], strict=True):
-                    with torch.autocast(basis.device.type, enabled=False):
+                    with torch.autocast(basis.device.type, enabled=False), quick_products():
                         stretched = covariance / (covariance.trace() + 1e-30) @ basis + 1e-7 * basis
                         # Apple's GPUs have no QR.
                         basis.copy_(torch.linalg.qr(stretched.cpu() if stretched.is_mps else stretched).Q)

@@ -32,9 +32,14 @@ def diff_augment(pixels: Tensor) -> Tensor:
 
     Colours vary by 0.3 of its ranges: at the full ones, short runs scored worse.
     """
-    pixels = pixels + per_sample(uniform(pixels, -0.075, 0.075), pixels)
-    pixels = contrast(saturate(pixels, uniform(pixels, 0.7, 1.3)), uniform(pixels, 0.85, 1.15))
-    return random_shift(pixels, 1 / 8)
+    ranges = (-0.075, 0.075), (0.7, 1.3), (0.85, 1.15)
+    brightness, saturation, gain = (per_sample(uniform(pixels, *limits), pixels) for limits in ranges)
+    # Brightening, `saturate` and `contrast` are linear, so all but one pass is over the grey picture alone.
+    pixels = pixels.contiguous()
+    grey = pixels.sum(-3, keepdim=True)
+    mean = grey.mean(tuple(range(1, pixels.ndim)), keepdim=True) / 3
+    rest = grey * (gain * (1 - saturation) / 3) + (brightness + (1 - gain) * mean)
+    return random_shift((pixels * (gain * saturation)).add_(rest), 1 / 8)
 
 
 def simclr_augment(pixels: Tensor) -> Tensor:

@@ -43,12 +43,19 @@ def window(pixels: Tensor, width: Tensor, height: Tensor, x: Tensor, y: Tensor) 
 
 
 def random_shift(pixels: Tensor, share: float) -> Tensor:
-    """Shift by whole pixels, up to `share` of the frame each way."""
-    x, y = (
-        (randint(pixels, 2 * round(length * share) + 1) - round(length * share)) * 2 / length
-        for length in (pixels.shape[-1], pixels.shape[-2])
-    )
-    return window(pixels, torch.ones_like(x), torch.ones_like(y), x, y)
+    """Shift by whole pixels, up to `share` of the frame each way, with grey outside the picture."""
+
+    def sources(length: int) -> Tensor:
+        most = round(length * share)
+        return torch.arange(length, device=pixels.device) + (randint(pixels, 2 * most + 1) - most)[:, None]
+
+    height, width = pixels.shape[-2:]
+    x, y = sources(width)[:, None], sources(height)[..., None]
+    outside = ((x < 0) | (x >= width) | (y < 0) | (y >= height)).flatten(1)[:, None]
+    planes = pixels.reshape(len(pixels), -1, height * width)
+    # Wrapping round takes each pixel once, so the gradient is repeatable on a GPU too.
+    places = (y % height * width + x % width).flatten(1)[:, None].expand_as(planes)
+    return planes.gather(2, places).masked_fill_(outside, 0.5).view(pixels.shape)
 
 
 def random_crop(pixels: Tensor, share: float) -> Tensor:

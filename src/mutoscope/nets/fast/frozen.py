@@ -1,6 +1,7 @@
 """I3D's convolution and pooling, with TensorFlow's SAME padding. Tensors are `(B, C, T, H, W)`, channels-last."""
 
 import math
+from functools import reduce
 
 import torch
 from einops import rearrange
@@ -22,17 +23,21 @@ def same_padding(length: int, kernel: int, stride: int) -> tuple[int, int]:
 
 
 def max_pool(x: Tensor, kernel: tuple[int, int], stride: tuple[int, int]) -> Tensor:
-    """Max-pool with SAME padding. `kernel` and `stride` are (in time, in space)."""
-    batch, _, frames, size, _ = x.shape
-    # Over space and then over time: 12 comparisons in place of 27. `ceil_mode` supplies the odd padding.
-    x = rearrange(x, "b c t h w -> (b t) h w c").movedim(-1, 1)
-    x = F.max_pool2d(x, kernel[1], stride[1], same_padding(size, kernel[1], stride[1])[0], ceil_mode=True)
-    size = x.shape[2]
-    x = x.movedim(1, -1).reshape(batch, frames, size * size, -1).movedim(-1, 1)
-    if kernel[0] > 1:
-        padding = same_padding(frames, kernel[0], stride[0])[0]
-        x = F.max_pool2d(x, (kernel[0], 1), (stride[0], 1), (padding, 0), ceil_mode=True)
-    return x.unflatten(3, (size, size))
+    """Max-pool what a ReLU gave, with SAME padding. `kernel` and `stride` are (in time, in space).
+
+    One axis at a time takes 6 comparisons in place of 26, and unlike torch's pooling it records no indices.
+    """
+    axes = list(zip(x.shape[2:], (*kernel, kernel[1]), (*stride, stride[1]), strict=True))
+    x = F.pad(x.movedim(1, -1), [0, 0, *(side for axis in reversed(axes) for side in same_padding(*axis))])
+    for dim, (length, taps, step) in enumerate(axes, 1):
+        windows = (x.movedim(dim, 0)[tap::step][: math.ceil(length / step)] for tap in range(taps))
+        x = reduce(torch.maximum, windows).movedim(0, dim)
+    return x.movedim(-1, 1)
+
+
+def _joined(phases: Tensor) -> Tensor:
+    """Make more channels of a stride's phases."""
+    return phases[0] if len(phases) == 1 else torch.cat(phases.unbind(), -1)
 
 
 class FrozenConv(nn.Module):
@@ -53,6 +58,8 @@ class FrozenConv(nn.Module):
         return (self.winograd(x) if one_clip_on_cpu and self.kernel > 1 else self.direct(x)).relu_()
 
     def direct(self, x: Tensor) -> Tensor:
+        if self.kernel == self.stride == 1:
+            return F.linear(x.movedim(1, -1), self.weight.flatten(1), self.bias).movedim(-1, 1)
         x, padding = self._pad(x, axes=3)
         return F.conv3d(x, self.weight, self.bias, self.stride, padding)
 
@@ -71,7 +78,7 @@ class FrozenConv(nn.Module):
         enter = enter.narrow(1, same_padding(frames, self.kernel, self.stride)[0], frames)
         points = rearrange(
             enter @ rearrange(clip, "1 c t h w -> t (h w c)"),
-            "(point tile phase) (h w c) -> point tile h w (phase c)",
+            "(point tile phase) (h w c) -> point phase tile h w c",
             point=axis.points,
             phase=self.stride,
             h=height,
@@ -80,8 +87,8 @@ class FrozenConv(nn.Module):
         if tile not in self._filters:
             self._filters[tile] = self._filters_at_points(spread)
         products = [
-            F.conv2d(images.movedim(-1, 1), kernel, None, self.stride, padding).movedim(1, -1)
-            for images, kernel in zip(points, self._filters[tile], strict=True)
+            F.conv2d(_joined(phases).movedim(-1, 1), kernel, None, self.stride, padding).movedim(1, -1)
+            for phases, kernel in zip(points, self._filters[tile], strict=True)
         ]
         y = clip.new_empty(outputs, *products[0].shape[1:])
         # A band at a time, so that what is gathered is still in the cache when it is multiplied.

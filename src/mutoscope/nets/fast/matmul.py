@@ -6,39 +6,16 @@ are there at once, and what is large is made again for the gradients and not kep
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-
-@contextmanager
-def _precision(allowed: str) -> Iterator[None]:
-    switch = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    before, switch.fp32_precision = switch.fp32_precision, allowed
-    try:
-        yield
-    finally:
-        switch.fp32_precision = before
-
-
-@cache
-def _fastest_exact_precision() -> str:
-    """Return the setting for exact products. MKL, torch's default, leaves half of an AMD CPU's AVX-512 unused.
-
-    Allowing bfloat16 hands the product to oneDNN, which uses all of it, and takes up the permission only on
-    processors with matrix units. So it is allowed where a trial shows that no digit is lost.
-    """
-    needs_every_digit = torch.full((4, 256, 256), 1 + 2**-23, dtype=torch.float32, device="cpu")
-    identity = torch.eye(256, dtype=torch.float32, device="cpu").repeat(4, 1, 1)
-    with _precision("bf16"):
-        return "bf16" if torch.equal(needs_every_digit @ identity, needs_every_digit) else "ieee"
+from mutoscope.devices import quick_products
 
 
 def _multiply(a: Tensor, b: Tensor) -> Tensor:
-    with _precision(_fastest_exact_precision()):
+    with quick_products():
         return a @ b
 
 
