@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from mutoscope.nets.fast import convolution, one_axis, small_maps, winograd
+from mutoscope.nets.fast.attention import QuickAttention
 from mutoscope.nets.fast.convolution import convolve_with_still
 from mutoscope.nets.fast.matmul import matmul
 from mutoscope.nets.fast.spectral_norm import spectral_norm
@@ -146,6 +147,15 @@ def test_any_kernel_stride_and_padding_gives_torchs_result_where_winograd_is_pla
     plain = PLAIN[len(shapes), transposed](x, weight, None, stride, padding)
     assume(plain.any())
     assert_equivalent(ours, plain, [x, weight])
+
+
+@pytest.mark.parametrize("options", [{}, {"scale": 0.1}, {"is_causal": True}, {"attn_mask": torch.eye(5, 7) > 0}])
+def test_quick_attention_is_torchs_own(options, monkeypatch):
+    monkeypatch.setattr("mutoscope.nets.fast.attention.MOST_SCORES", 2 * 2 * 5 * 7)  # two samples at once
+    inputs = [torch.randn(3, 2, tokens, 4, dtype=torch.bfloat16) for tokens in (5, 7, 7)]
+    with QuickAttention():
+        ours = F.scaled_dot_product_attention(*inputs, **options)
+    torch.testing.assert_close(ours, F.scaled_dot_product_attention(*inputs, **options), rtol=0, atol=0.03)
 
 
 @pytest.mark.parametrize("turned", [False, True])

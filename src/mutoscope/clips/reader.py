@@ -37,7 +37,7 @@ type Cut[Frame = np.ndarray] = tuple[Clip, Sequence[Frame] | np.ndarray]
 JPEG_QUALITY = 90
 MOST_READERS, MOST_FRAMES_REPEATED = 8, 16
 # More at once is no quicker on a CPU, and takes gigabytes.
-MOST_CLIPS_AT_ONCE, MOST_PIXELS_AT_ONCE = 128, 13 * 2 * 224**2
+MOST_CLIPS_AT_ONCE, MOST_PIXELS_AT_ONCE = 128, 25 * 2 * 224**2
 
 
 class Decoding(NamedTuple):

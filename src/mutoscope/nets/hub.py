@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor
 lazy import transformers
+lazy from transformers.initialization import no_init_weights
 
 from mutoscope.clips import ClipSpec
 from mutoscope.errors import UserError
 from mutoscope.nets.encoders import Encoder
+from mutoscope.nets.fast.attention import QuickAttention
 
 # A video model's clip covers about this many frames, as in Kinetics' usual sampling. An image model sees every n-th.
 SPAN, IMAGES_APART = 32, 8
@@ -73,7 +75,8 @@ class HubEncoder(Encoder):
                     name, config=_config_of(config), trust_remote_code=False, output_loading_info=True
                 )
             lacking = [key for key in loaded["missing_keys"] if "pooler" not in key]
-            encoder = cls(config, *_preprocessing(name), pooled_by_model=not loaded["missing_keys"])
+            with no_init_weights():  # its body is replaced
+                encoder = cls(config, *_preprocessing(name), pooled_by_model=not loaded["missing_keys"])
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise UserError(
                 f"{name} can't serve as an encoder: {str(error).strip().splitlines()[0]} "
@@ -81,7 +84,7 @@ class HubEncoder(Encoder):
             ) from error
         if lacking:
             raise UserError(f"{name} has no weights for {min(lacking)}. Name another model.")
-        encoder.body.load_state_dict(_for_pixels(body).state_dict())
+        encoder.body = _for_pixels(body).float()
         return encoder
 
     def forward(self, clips: Tensor) -> Tensor:
@@ -89,7 +92,8 @@ class HubEncoder(Encoder):
         top, left = ((length - kept) // 2 for length, kept in zip(clips.shape[-2:], self.crop, strict=True))
         pixels = (clips[..., top : top + self.crop[0], left : left + self.crop[1]] - self.mean) / self.deviation
         method = next((getattr(self.body, name) for name in FEATURE_METHODS if hasattr(self.body, name)), self.body)
-        output = method(pixels if self.clip_spec.frames > 1 else pixels[:, 0])
+        with QuickAttention() if pixels.is_cpu and not torch.compiler.is_compiling() else nullcontext():
+            output = method(pixels if self.clip_spec.frames > 1 else pixels[:, 0])
         last = output if isinstance(output, Tensor) else output.last_hidden_state
         if last.ndim == 4 and last.shape[2] == last.shape[3]:
             return last
