@@ -5,15 +5,17 @@ import warnings
 from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import torch
 from labelled_videos import class_folders
 from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment
 from miniatures import video_folder
 from torch.utils._pytree import tree_leaves
 
-from mutoscope import ClipDataModule, LabelledDataModule
+from mutoscope import ClipDataModule, LabelledDataModule, PairDataModule
 from mutoscope.batches import to_uint8
 from mutoscope.errors import UserError
 
@@ -233,3 +235,11 @@ def test_without_a_root_the_clips_are_built_in(frames, stride):
 def test_bad_values_are_refused_by_name(name, value):
     with pytest.raises(UserError, match=f"^{name} "):
         ClipDataModule(**{name: value})
+
+
+@pytest.mark.parametrize(("cluster", "threads"), [(LightningEnvironment, 3), (SLURMEnvironment, 8)])
+def test_ranks_share_the_cores_of_a_node_unless_each_has_its_own(cluster, threads, monkeypatch):
+    monkeypatch.setattr("os.process_cpu_count", lambda: 16)
+    data, strategy = PairDataModule(size=16), Mock(root_device=torch.device("cuda"), cluster_environment=cluster())
+    data.trainer = Mock(strategy=strategy, num_devices=4, global_rank=0, world_size=4)
+    assert data.train_dataloader().workers == threads

@@ -12,6 +12,7 @@ lazy from mutoscope.models import default_encoders
 
 # The options of `test` that a message may name, and what they are called here.
 OPTION_NAMES = {"--trainer.default_root_dir": "--out", "--data.groups": "--groups", "--data.labels": "--labels"}
+OPTION_NAMES["--trainer.devices"] = "--devices"
 
 
 def probe(
@@ -24,6 +25,7 @@ def probe(
     gaps: Literal["background", "unlabelled"] = "background",
     untrained: bool = False,
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
+    devices: int = 1,
     json: bool = False,
 ) -> None:
     """Make a classifier from labelled videos, and score it on each of them with the video's group left out.
@@ -40,6 +42,7 @@ def probe(
         gaps: What the time outside a recording's segments is: a class of its own, or merely unlabelled.
         untrained: Give the encoder fresh weights, as a control.
         device: Where the encoder runs.
+        devices: How many GPUs, or processes on the CPU, share the videos.
         json: Print JSON in place of a table.
     """
     with _naming_our_options():
@@ -53,6 +56,7 @@ def probe(
         "data.groups": groups,
         "data.gaps": gaps,
         "trainer.accelerator": device,
+        "trainer.devices": devices,
         "trainer.default_root_dir": out,
     }
     arguments = [f"--{name}={value}" for name, value in options.items() if value is not None]

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import torch
 from lightning.pytorch import LightningDataModule
+from lightning.pytorch.plugins.environments import SLURMEnvironment
 from lightning.pytorch.utilities import rank_zero_only
 from lightning_utilities import apply_to_collection
 
@@ -147,7 +148,12 @@ class StepDataModule(LightningDataModule):
         """Return the number of threads. On the CPU, one would only take a core from the network."""
         if self.num_workers is not None:
             return self.num_workers
-        return min(usable_cores() - 1, MOST_WORKERS) if self._device.type == "cuda" else 0
+        if self.trainer is None or self._device.type != "cuda":
+            return 0
+        # SLURM gives each rank cores of its own. Other launchers leave a node's to all of its ranks.
+        is_alone = isinstance(getattr(self.trainer.strategy, "cluster_environment", None), SLURMEnvironment)
+        share = usable_cores() // (1 if is_alone else self.trainer.num_devices)
+        return min(max(share - 1, 0), MOST_WORKERS)
 
     def _rank_and_world_size(self) -> tuple[int, int]:
         return (0, 1) if self.trainer is None else (self.trainer.global_rank, self.trainer.world_size)

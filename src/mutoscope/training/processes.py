@@ -99,6 +99,7 @@ class StopRequest(Callback):
     def __init__(self) -> None:
         self.deferring = False
         self._received = 0
+        self._hosts: Any = None
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -123,8 +124,11 @@ class StopRequest(Callback):
         """Return the stop to raise if any rank has had a signal. All ranks must call this together."""
         number = self._received
         if trainer.world_size > 1:
-            own = torch.tensor(number, device=trainer.strategy.root_device)
-            number = int(trainer.strategy.reduce(own, reduce_op="max"))
+            # Between the hosts: to read a number from its GPU, a host would wait for the whole step.
+            if self._hosts is None and torch.distributed.get_backend() != "gloo":
+                self._hosts = torch.distributed.new_group(backend="gloo")
+            torch.distributed.all_reduce(highest := torch.tensor(number), torch.distributed.ReduceOp.MAX, self._hosts)
+            number = int(highest)
         return Stopped(number, together=True) if number else None
 
     def _receive(self, number: int, _: Any) -> None:
