@@ -66,7 +66,7 @@ def run(options: Namespace) -> None:
     steps = [case for case in steps if any(word in case.work for word in options.only)]
     options.out.mkdir(parents=True, exist_ok=True)
     (log := options.out / "failures.log").write_text("")
-    with scratch(options.device, options.timeout) as place, ThreadPoolExecutor(options.jobs or jobs) as pool:
+    with scratch(options.device, timeout=options.timeout) as place, ThreadPoolExecutor(options.jobs or jobs) as pool:
         lines, passed = _tables(place, pool, rows, steps, log)
     if "MUTOSCOPE_I3D_WEIGHTS" not in os.environ:
         lines.append("\nFVD was not checked, since MUTOSCOPE_I3D_WEIGHTS is not set.")
@@ -98,7 +98,7 @@ def _tables(
         return pool.submit(attempt)
 
     def check(*call: object) -> object:
-        return place.call("benchmarks.gpu.checks", *call)[0]
+        return place.call("benchmarks.gpu.checks", *call, OMP_NUM_THREADS="1")[0]  # the cores are shared among them
 
     # Those that compile go first.
     ours = [submit(case.work, speed.measure, place, case, "cli") for case in steps]

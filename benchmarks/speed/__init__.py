@@ -165,7 +165,7 @@ def run(options: Namespace) -> None:
         print(line, flush=True)
         lines.append(line)
 
-    with scratch(options.device) as place:
+    with scratch(options.device, {case.workload for case in chosen}) as place:
         limits = {}  # operations are counted only through Python
         for rounded in () if options.short else (False, True):
             product = measure(place, Case("", "", "multiply", {"rounded": rounded}), "")

@@ -1,6 +1,7 @@
 """Writes what the speed study reads into the working folder. Every video is smooth noise that drifts."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import av
@@ -26,24 +27,43 @@ def texture(seed: int) -> np.ndarray:
     return np.asarray(Image.fromarray(noise).resize((1280, 512), Image.Resampling.BICUBIC))
 
 
-def main() -> None:
-    for video in range(VIDEOS):  # class folders of videos like UCF101's
+def videos() -> None:
+    """Class folders of videos like UCF101's."""
+    for video in range(VIDEOS):
         sheet = texture(video)
         write(path := f"videos/{video % 4}/{video}.avi", [sheet[:240, t : t + 320] for t in range(FRAMES)], "mpeg4")
         if video < 4:
             Path(f"few/{video // 2}").mkdir(parents=True, exist_ok=True)
             shutil.copy(path, f"few/{video // 2}")
-        for n in range(2 * SCORED_CLIPS // VIDEOS):  # and a file for each clip of a score
+
+
+def clips() -> None:
+    """A file for each clip of a score."""
+    for video in range(VIDEOS):
+        sheet = texture(video)
+        for n in range(2 * SCORED_CLIPS // VIDEOS):
             frames = [sheet[64 * (n % 8) :, 600 * (n // 8) + t :][:64, :64] for t in range(32)]
             write(f"{'real' if video % 2 else 'fake'}/{video}-{n}.avi", frames, "mpeg4")
-    for film in range(2):  # side by side
+
+
+def films() -> None:
+    """Side by side."""
+    for film in range(2):
         left = texture(film)
         right = np.stack([np.roll(row, -(y // 24), 0) for y, row in enumerate(left)])
         views = [np.hstack([eye[:360, 2 * t : 2 * t + 640] for eye in (left, right)]) for t in range(200)]
         write(f"films/{film}.mp4", views, "libx264")
-    for time in range(2):
-        Image.fromarray(sheet[:436, 3 * time : 1024 + 3 * time]).save(f"{time}.png")
 
+
+def pair() -> None:
+    for time in range(2):
+        Image.fromarray(texture(VIDEOS - 1)[:436, 3 * time : 1024 + 3 * time]).save(f"{time}.png")
+
+
+# What these workloads read besides the videos.
+EXTRAS = {"score": clips, "prepare": films, "flow": pair}
 
 if __name__ == "__main__":
-    main()
+    videos()
+    for workload in EXTRAS.keys() & sys.argv[1:]:
+        EXTRAS[workload]()

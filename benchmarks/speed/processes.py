@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,8 +53,8 @@ class Scratch(NamedTuple):
 
 
 @contextmanager
-def scratch(device: str, timeout: float = 3600) -> Iterator[Scratch]:
+def scratch(device: str, workloads: Iterable[str] = (), timeout: float = 3600) -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory() as folder:
         place = Scratch(Path(folder), device, timeout)
-        place.run("-m", "benchmarks.speed.inputs")
+        place.run("-m", "benchmarks.speed.inputs", *workloads)
         yield place
