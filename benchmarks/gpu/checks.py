@@ -1,5 +1,6 @@
 """What `make gpu-check` checks. Each runs in a new process, in the speed study's folder, and says what it found."""
 
+import gc
 import json
 import os
 import sys
@@ -65,6 +66,8 @@ class LastStep(Callback):
 
 def last_step(preset: str, options: dict[str, object]) -> LastStep:
     """Run `fit` for a few steps."""
+    gc.collect()
+    torch.cuda.empty_cache()  # other checks need the memory of the last run
     data = {"data": "PairDataModule"} if preset.startswith("geometry") else {"data.root": "videos"}
     brief = {"trainer.max_steps": STEPS, "trainer.log_every_n_steps": 1, "trainer.accelerator": DEVICE}
     options = data | brief | {"trainer.default_root_dir": tempfile.mkdtemp(dir=".")} | options
