@@ -73,6 +73,13 @@ def output_suffix(out: str | Path) -> str:
     return "" if path.is_dir() or str(out).endswith("/") else path.suffix.lower()
 
 
+def require_suffix(out: str | None, *suffixes: str) -> None:
+    """Refuse an `out` that is given and has none of these endings."""
+    if out is not None and output_suffix(out) not in suffixes:
+        choices = " or ".join(filter(None, [", ".join(suffixes[:-1]), suffixes[-1]]))
+        raise UserError(f"Can't write {out}. Give --out a name that ends in {choices}.")
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")

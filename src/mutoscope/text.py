@@ -88,6 +88,10 @@ def is_table(name: str) -> bool:
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
+def say_skipped(video: str, cause: str) -> None:
+    console.print(printable(f"Skipping {video}: {cause}"))
+
+
 def track[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield `items` under a progress bar that is cleared at the end, and shown on terminals only."""
     columns = TextColumn(description, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()

@@ -4,19 +4,23 @@ import json
 import re
 import shlex
 import shutil
+from argparse import ArgumentParser
+from functools import partial
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 
 import miniatures
 import pytest
 from labelled_videos import blinking, class_folders
-from pages import PAGES, ROOT, blocks
+from pages import PAGES, ROOT, blocks, prose
 from pair_files import flying_chairs, left_and_right, texture
 from PIL import Image
 from small_features import use_small_features
 from tiny import NETWORKS
 
 from mutoscope import ClipSpec, models, nets
+from mutoscope.data import examples
 from mutoscope.training.experiment import ParsedExperiment
 
 ENCODER = {"width": 4, "stages": 1}
@@ -38,12 +42,14 @@ SHORTER = {
 
 
 def commands(script):
-    """The words after `mutoscope` in each line, whatever launches it."""
+    """The words after `mutoscope` in each line, whatever launches it, and each `cd`."""
     lines = (shlex.split(line, comments=True) for line in script.replace("\\\n", " ").splitlines())
-    return [words[words.index("mutoscope") + 1 :] for words in lines if "mutoscope" in words]
+    ours = (words for words in lines if "mutoscope" in words or words[:1] == ["cd"])
+    return [words[words.index("mutoscope") + 1 :] if words[0] != "cd" else words for words in ours]
 
 
 SCRIPTS = {page.stem: "".join(blocks(page, "sh|bash")) for page in PAGES}
+SCRIPTS["README"] += "\n".join(re.findall(r"<br>`(.*?)`", prose(PAGES[0])))  # those in its table of jobs
 del SCRIPTS["python"]  # its commands need its source files, so test_examples.py runs them
 (DEMO,) = commands(re.search(r"^demo:.*\n.*?/(mutoscope [^$]*)", (ROOT / "Makefile").read_text("utf-8"), re.M)[1])
 
@@ -102,14 +108,28 @@ def inputs(tmp_path_factory):
 def test_a_pages_commands_run(page, inputs, cli, monkeypatch):
     use_small_features(monkeypatch)
     monkeypatch.setitem(models.NAMED_ENCODERS, "motion", small_motion_encoder)
+    monkeypatch.setitem(models.NAMED_ENCODERS, "resnet18", partial(nets.GeometryEncoder, **ENCODER))
+    for name, fewer in {"MICE": examples.MICE[:2], "DAYS": examples.DAYS[:2], "CLIP_FRAMES": 16, "BOUTS": 4}.items():
+        monkeypatch.setattr(examples, name, fewer)
     monkeypatch.setattr(models, "BEST_FROM_THE_HUB", "motion")  # no download
     shutil.copytree(inputs, Path.cwd(), dirs_exist_ok=True)
     monkeypatch.setenv("HOME", str(Path.cwd()))
     if "runs/001" in SCRIPTS[page]:  # the demo's
         cli(*shortened(DEMO))
     for words in commands(SCRIPTS[page]):
-        if {"--trainer.devices", "wandb"} & set(words):  # these need other machines
+        if words[0] == "cd":
+            monkeypatch.chdir(words[1])
+        elif {"--trainer.devices", "wandb"} & set(words):  # these need other machines
             ParsedExperiment(words[0], words[1:])
-            continue
-        cli(*shortened(words))
-        assert "--out" not in words or Path(words[words.index("--out") + 1]).exists()
+        else:
+            cli(*shortened(words))
+            assert all(Path(value).exists() for option, value in pairwise(words) if option in ("--out", "--report"))
+
+
+def test_the_studies_take_the_options_that_the_manual_gives_them(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    lines = re.findall(r"python -m benchmarks (.*)", "\n".join(SCRIPTS.values()).replace("\\\n", " "))
+    assert lines
+    for study, *options in (shlex.split(line, comments=True) for line in lines):
+        import_module(f"benchmarks.{study}").add_arguments(parser := ArgumentParser(study))
+        parser.parse_args(options)

@@ -1,8 +1,11 @@
 """Runs the Python and the YAML in the manual."""
 
+import ast
 import csv
+import inspect
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -15,11 +18,11 @@ import pytest
 import torch
 from labelled_videos import BRIEF, COLOURS, PEOPLE, blinking, class_folders
 from miniatures import encode, video_folder
-from pages import ROOT, blocks
+from pages import PAGES, ROOT, blocks, prose
 from small_features import WIDTH, use_small_features
 from tiny import TINY
 
-import mutoscope
+import mutoscope.metrics
 from mutoscope import models
 from mutoscope.metrics import generation
 from mutoscope.storage import presets
@@ -28,6 +31,12 @@ TRAIN, LOAD, PROBE, CLASSIFY, ENCODE, COMMANDS = blocks(ROOT / "docs/python.md",
 NETWORKS, CONFIG, DATASET, DATASET_CONFIG, OBJECTIVE, OBJECTIVE_CONFIG, ENCODER, METRIC = blocks(
     ROOT / "docs/architecture.md", "python|yaml"
 )
+IN_ONE_PROCESS = """
+import json, sys
+from mutoscope.cli.main import main
+for words in json.loads(sys.argv[1]):
+    main(words)
+"""
 SMALLER = """
 from functools import partial
 import lightning, mutoscope, pytest
@@ -39,6 +48,20 @@ mutoscope.SVGANModule = tiny_module
 mutoscope.ClipDataModule = partial(mutoscope.ClipDataModule, size=32, batch_size=4, num_workers=2)
 lightning.Trainer = partial(lightning.Trainer, devices=1)
 """
+
+
+def test_no_page_has_python_that_is_not_run():
+    run_here, run_with_onnx = {"python", "architecture", "scoring"}, {"onnx"}
+    assert {page.stem for page in PAGES if blocks(page, "python")} == run_here | run_with_onnx
+
+
+@pytest.mark.parametrize("package", [mutoscope, mutoscope.metrics, mutoscope.nets], ids=lambda one: one.__name__)
+def test_every_public_name_is_listed(package):
+    imports = (node for node in ast.parse(inspect.getsource(package)).body if isinstance(node, ast.ImportFrom))
+    names = {alias.name for node in imports if node.module.startswith("mutoscope") for alias in node.names}
+    table = prose(ROOT / "docs/python.md").partition("## Every public name")[2]
+    assert names
+    assert names <= set(re.findall(r"`(\w+)", table))
 
 
 def test_the_scripts_run_from_a_file_with_no_main_guard(cli):
@@ -89,7 +112,7 @@ def test_own_networks(cli, monkeypatch):
 
 @pytest.fixture
 def extended(tmp_path):
-    """Adds one source file and one preset to a copy of the package, and gives what runs its commands."""
+    """Adds one source file and one preset to a copy of the package, and gives what runs commands in a new process."""
 
     def extend(file, code, preset, settings):
         package = shutil.copytree(Path(mutoscope.__file__).parent, tmp_path / "mutoscope")
@@ -97,7 +120,8 @@ def extended(tmp_path):
         (package / file).write_text(code)
         (package / f"configs/{preset}.yaml").write_text(settings)
         environment = os.environ | {"PYTHONPATH": str(tmp_path)}
-        return lambda *words: subprocess.check_output([sys.executable, "-m", "mutoscope", *words], env=environment)
+        script = [sys.executable, "-c", IN_ONE_PROCESS]
+        return lambda *commands: subprocess.run([*script, json.dumps(commands)], env=environment, check=True)
 
     return extend
 
@@ -107,17 +131,20 @@ def test_a_new_dataset_is_one_file_and_one_preset(extended):
         encode(Path(f"data/gestures/{person}-{colour}.mkv"), blinking(colour, seed, length=31))
     module = "mutoscope.data.datasets.gestures"
     run = extended("data/datasets/gestures.py", DATASET, "svgan/gestures", DATASET_CONFIG)
-    gan = run("fit", "-c=svgan/gestures", "--data.root=data", *TINY, "--trainer.limit_val_batches=0", "--json")
-    assert json.loads(gan)["steps"] == 2
-    run("fit", "-c=action/quick", f"--data={module}.GestureClasses", "--data.root=data", *BRIEF)
-    result = json.loads(run("test", "-c=runs/001/config.yaml", "--json"))
+    run(
+        ["fit", "-c=svgan/gestures", "--data.root=data", *TINY, "--trainer.limit_val_batches=0"],
+        ["fit", "-c=action/quick", f"--data={module}.GestureClasses", "--data.root=data", *BRIEF],
+        ["test", "-c=runs/001/config.yaml"],
+    )
+    assert json.loads(Path("run/result.json").read_text())["steps"] == 2
+    result = json.loads(Path("runs/001/test.json").read_text())
     assert (list(result["by_class"]), result["count"], result["groups"]) == (list(COLOURS), 3, 1)
 
 
 def test_a_new_backbone_is_one_file_and_one_preset(extended):
     run = extended("nets/mine.py", NETWORKS, "svgan/mine", CONFIG)
-    run("fit", "-c=svgan/mine", "--trainer.max_steps=2", "--trainer.limit_val_batches=0", "--trainer.accelerator=cpu")
-    run("sample", "runs/001", "--out=new.gif")  # in a process that has not imported it, and without --trust_code
+    run(["fit", "-c=svgan/mine", "--trainer.max_steps=2", "--trainer.limit_val_batches=0", "--trainer.accelerator=cpu"])
+    run(["sample", "runs/001", "--out=new.gif"])  # in a process that has not imported it, and without --trust_code
     assert len(mutoscope.read_video("new.gif")) == 16
 
 
@@ -128,7 +155,7 @@ def test_a_new_objective_is_one_file_and_one_preset_and_its_run_is_an_encoder(ex
     run = extended("modules/arrow.py", OBJECTIVE, "arrow", OBJECTIVE_CONFIG)
     small = ["--model.width=4", "--model.learning_rate=0.01", "--data.size=32", "--data.batch_size=4"]
     short = ["--trainer.max_steps=20", "--trainer.log_every_n_steps=5", "--trainer.accelerator=cpu"]
-    run("fit", "-c=arrow", "--data.root=videos", *small, *short)
+    run(["fit", "-c=arrow", "--data.root=videos", *small, *short])
     *_, last = csv.DictReader(Path("runs/001/metrics.csv").read_text().splitlines())
     assert float(last["accuracy/arrow"]) > 0.9
 

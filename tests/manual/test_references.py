@@ -33,7 +33,7 @@ def anchors(page):
 
 
 def test_links_and_anchors(page):
-    for link in re.findall(r"]\((?!https?:)(.*?)\)", prose(page)):
+    for link in re.findall(r'(?:]\(|src=")(?!https?:)(.*?)[)"]', prose(page)):
         file, _, anchor = link.partition("#")
         target = page.parent / (file or page.name)
         assert target.exists(), link
@@ -41,7 +41,7 @@ def test_links_and_anchors(page):
 
 
 def test_the_readme_lists_the_page(page):
-    assert page == PAGES[0] or f"](docs/{page.name}) |" in prose(PAGES[0])
+    assert page == PAGES[0] or f"](docs/{page.name})" in prose(PAGES[0])
 
 
 def test_source_paths_and_the_names_in_them(page):

@@ -1,6 +1,5 @@
 """The commands that put videos through an encoder or a classifier."""
 
-from contextlib import nullcontext
 from json import dumps
 from pathlib import Path
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 lazy import numpy as np
 
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.files import expand_home, output_suffix, replacing
+from mutoscope.files import expand_home, output_suffix, replacing, require_suffix
 from mutoscope.text import printable, write_csv
 lazy from mutoscope.clips import VideoIndex
 lazy from mutoscope.inference.explain import explain_videos
@@ -39,8 +38,7 @@ def embed(
         device: cpu, cuda, cuda:1, mps or auto.
         trust_code: Let a run import a discriminator class from outside mutoscope.
     """
-    if output_suffix(out) != ".npz":
-        raise UserError(f"Can't write {out}. Give --out a name that ends in .npz.")
+    require_suffix(out, ".npz")
     # Opened first, so that a bad place fails at once.
     with (
         guarding(out, "embed", input_paths(videos), overwrite),
@@ -80,9 +78,8 @@ def classify(
     if timeline:
         _classify_timelines(run, videos, out, overwrite, device, trust_code, json)
         return
-    if out is not None and output_suffix(out) != ".csv":
-        raise UserError(f"Can't write {out}. Give --out a name that ends in .csv.")
-    with guarding(out, "classify", input_paths(videos), overwrite) if out else nullcontext():
+    require_suffix(out, ".csv")
+    with guarding(out, "classify", input_paths(videos), overwrite):
         found = classify_videos(run, videos, device=device, trust_code=trust_code)
         if out:
             cells = zip(found.paths, found.labels, *found.scores.round(6).T.tolist(), strict=True)
@@ -105,13 +102,12 @@ def _classify_timelines(
     run: str, videos: tuple[str, ...], out: str | None, overwrite: bool, device: str, trust_code: bool, json: bool
 ) -> None:
     inputs, suffix = input_paths(videos), out and output_suffix(out)
-    if out is not None and suffix not in (".csv", ".png", ".vtt"):
-        raise UserError(f"Can't write {out}. Give --out a name that ends in .csv, .png or .vtt.")
+    require_suffix(out, ".csv", ".png", ".vtt")
     if len(inputs) > {".vtt": 1, ".png": MOST_DRAWN}.get(suffix or "", len(inputs)):
         raise UserError(
             f"These {len(inputs):,} videos are too many for one {suffix} file. Name fewer, or write a .csv."
         )
-    with guarding(out, "classify", inputs, overwrite) if out else nullcontext():
+    with guarding(out, "classify", inputs, overwrite):
         found = classify_timelines(run, videos, device=device, trust_code=trust_code)
         if out:
             found.write(expand_home(out))

@@ -1,12 +1,10 @@
 """The commands that find videos among others."""
 
-from contextlib import nullcontext
 from json import dumps
 
 from mutoscope.cli.recognition import input_paths
-from mutoscope.errors import UserError
-from mutoscope.files import expand_home, output_suffix
-from mutoscope.text import console, counted, printable
+from mutoscope.files import expand_home, require_suffix
+from mutoscope.text import counted, printable, say_skipped
 lazy from mutoscope.inference.outputs import guarding
 lazy from mutoscope.inference.search import find_duplicates, find_similar, write_contact_sheet
 
@@ -35,9 +33,8 @@ def similar(
         trust_code: Let a run import classes from outside mutoscope.
         json: Print JSON in place of a table.
     """
-    if out is not None and output_suffix(out) not in (".png", ".jpg", ".jpeg"):
-        raise UserError(f"Can't write {out}. Give --out a name that ends in .png or .jpg.")
-    with guarding(out, "similar", input_paths((query, *videos)), overwrite) if out else nullcontext():
+    require_suffix(out, ".png", ".jpg", ".jpeg")
+    with guarding(out, "similar", input_paths((query, *videos)), overwrite):
         asked, nearest = find_similar(query, videos, encoder or "motion", top, device, trust_code)
         if out:
             write_contact_sheet(expand_home(out), asked, nearest)
@@ -57,7 +54,7 @@ def duplicates(*videos: str, json: bool = False) -> None:
     """
     found = find_duplicates(videos)
     for video, cause in found.skipped.items():
-        console.print(printable(f"Skipping {video}: {cause}"))
+        say_skipped(video, cause)
     if json:
         print(dumps(found._asdict(), indent=2))
     else:

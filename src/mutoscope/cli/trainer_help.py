@@ -15,7 +15,7 @@ DESCRIPTIONS = {
     "fit": "Train a model. The same command on the same run's folder goes on from its last checkpoint.",
     "validate": "Score a run's best checkpoint on the data that chose it, and leave validate.json in the run.",
     "test": "Score a run's best checkpoint for a report, and leave test.json in the run. A scene preset needs no run: "
-    "it fits an SVM on an encoder's features.",
+    "it fits a linear classifier on an encoder's features.",
     "prepare": "Decode what training would read into the cache, and report what was found and skipped.",
 }
 EXAMPLES = {

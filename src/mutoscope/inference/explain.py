@@ -21,7 +21,7 @@ from mutoscope.inference.videos import classify_index
 from mutoscope.media import ENCODINGS, UnreadableVideo, frame_rate, write_picture, write_video
 from mutoscope.models import load_classifier
 from mutoscope.nets import Classifier
-from mutoscope.text import console, printable, track
+from mutoscope.text import printable, say_skipped, track
 from mutoscope.viz.recognition import overlay
 from mutoscope.viz.sheets import grid
 
@@ -49,7 +49,7 @@ def explain_videos(
             maps = _maps(classifier, video, spec, shown)
             _write(targets[video.path], video, spec, maps, caption)
         except UnreadableVideo as error:
-            console.print(printable(f"Skipping {video.name}: {error.cause}"))
+            say_skipped(video.name, error.cause)
         else:
             yield targets[video.path], caption
 

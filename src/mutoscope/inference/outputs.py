@@ -17,9 +17,12 @@ from mutoscope.storage.run_folder import RunFolder
 
 @contextmanager
 def guarding(
-    out: str, command: str, inputs: Iterable[Path] = (), overwrite: bool = False, option: str = "--out"
+    out: str | None, command: str, inputs: Iterable[Path] = (), overwrite: bool = False, option: str = "--out"
 ) -> Iterator[None]:
     """Refuse an `out` that would lose a file, and remember what the block writes there."""
+    if out is None:
+        yield
+        return
     path, written = expand_home(out), Cache("outputs", "written", 1)
     real = path.resolve()
     if is_export_file(real) or any(RunFolder(folder).keeps(real) for folder in real.parents):

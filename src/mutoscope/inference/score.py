@@ -252,11 +252,11 @@ def _cutting_notes(
 ) -> list[str]:
     notes, rule, known = [], PROTOCOLS[protocol].real, [model.trained_on for model in models if model.trained_on]
     if not known and real_stride is None and not rule.stride and not rule.convert:
-        notes.append("Real clips take every frame. If the model learnt from every n-th, give --real_stride n.")
+        notes.append("Real clips take every frame. If the model learned from every n-th, give --real_stride n.")
     if spec.fps:
         notes.append(f"Real videos are resampled to {spec.fps:g} frames a second.")
     elif rates := [own.fps for own in known if own.fps]:
-        notes.append(f"The model learnt from videos at {rates[0]:g} frames a second; {protocol} resamples none.")
+        notes.append(f"The model learned from videos at {rates[0]:g} frames a second; {protocol} resamples none.")
     return notes
 
 

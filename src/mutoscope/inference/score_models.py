@@ -88,7 +88,7 @@ def clip_specs(
         values = {name: read(spec) for name, spec in known.items()}
         if len(set(values.values())) > 1:
             each = ", ".join(f"{json.dumps(value)} for {name}" for name, value in values.items())
-            raise UserError(f"The models learnt from clips that were cut differently: {each}. Give one --{option}.")
+            raise UserError(f"The models learned from clips that were cut differently: {each}. Give one --{option}.")
         return next(iter(values.values()), read(FOLDER_SPEC))
 
     length = agreed("frames", frames, lambda spec: spec.frames)

@@ -35,7 +35,12 @@ def find_duplicates(videos: Named) -> Duplicates:
 
 
 def find_similar(
-    query: Named, videos: Named, encoder: EncoderName, top: int = 10, device: str = "auto", trust_code: bool = False
+    query: Named,
+    videos: Named,
+    encoder: EncoderName = "motion",
+    top: int = 10,
+    device: str = "auto",
+    trust_code: bool = False,
 ) -> tuple[Video, list[tuple[Video, float]]]:
     """Return the query, and the videos nearest to it with their cosine similarities. It is never among them itself."""
     require_at_least(1, top=top)

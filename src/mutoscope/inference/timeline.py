@@ -22,7 +22,7 @@ from mutoscope.media import UnreadableVideo
 from mutoscope.metrics.segments import Segment, timeline
 from mutoscope.models import load_classifier
 from mutoscope.nets import Classifier
-from mutoscope.text import console, printable, track, write_csv
+from mutoscope.text import console, printable, say_skipped, track, write_csv
 from mutoscope.viz.recognition import draw_ethogram
 
 
@@ -80,7 +80,7 @@ def classify_timelines(run: str | Path, videos: Named, *, device: str = "auto", 
             if len(found.skipped) == len(named) - 1:
                 raise
             found.skipped[video.name] = error.cause
-            console.print(printable(f"Skipping {video.name}: {error.cause}"))
+            say_skipped(video.name, error.cause)
     return found
 
 

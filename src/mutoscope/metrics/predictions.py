@@ -20,7 +20,7 @@ Z = NormalDist().inv_cdf(0.975)
 FORMAT, SCORES = 2, "scores.npz"
 NO_GROUPS = (
     "There are no groups. If videos of one person or recording are both learned from and tested on, the "
-    "accuracy is too high: give --data.groups, in a new run."
+    "accuracy is too high: start a new run with --groups for probe, or --data.groups for fit and test."
 )
 UNRECORDED_LABELS = (
     "The network has learned from labelled videos of which it has no record. If these are among them, the accuracy "
