@@ -19,7 +19,7 @@ from mutoscope.media import (
     content_digest,
     file_states,
     find_videos,
-    is_image,
+    is_video_file,
     read_header,
     reading_from,
 )
@@ -78,9 +78,8 @@ def content_id(video: Video) -> str:
 
 def timed_rate(video: Video) -> float | None:
     """Return a video file's declared frame rate. Arrays, images and files that can't be read have none."""
-    is_file = video.pixels is None and video.path.is_file() and video.path.suffix.lower() not in (".npy", ".npz")
     with suppress(UnreadableVideo):
-        return read_header(video.path).fps if is_file and not is_image(video.path) else None
+        return read_header(video.path).fps if video.pixels is None and is_video_file(video.path) else None
     return None
 
 

@@ -55,7 +55,7 @@ def metric_rows(result: Result) -> Rows:
         yield "Floor", f"{number(result['floor'], 2)} (between halves of the real videos, {counts} clips)"
     for key, title, _, digits in others:
         yield title, number(result[key], digits)
-    if result.get("copied") is not None:
+    if result["copied"] is not None:
         baseline = result["copied_baseline"]
         real = "" if baseline is None else f" (their own clips: {baseline:.1%})"
         videos = counted(result["train_videos"], "video")
@@ -64,8 +64,6 @@ def metric_rows(result: Result) -> Rows:
 
 def finding_rows(result: Result) -> Rows:
     """Yield what is wrong, whether it lies in appearance or motion, and in which classes."""
-    if "faults" not in result:  # it was stored by an earlier release
-        return
     if check := result["fault_check"]:
         line = "precision {precision:.2f} and coverage {coverage:.2f}, at one clip a video; real clips reach "
         yield "Check", (line + "{real_precision:.2f} and {real_coverage:.2f}").format_map(check)
@@ -120,7 +118,7 @@ def protocol_rows(result: Result) -> Rows:
     yield "Real", _clips(result, "real") + crop + mirrored
     yield "Generated", _clips(result, "fake")
     protocol = "{protocol}: {frames} frames, covariance over {covariance_over}, seed {seed}".format_map(result)
-    yield "Protocol", protocol + (f", {counted(result['neighbours'], 'neighbour')}" if "neighbours" in result else "")
+    yield "Protocol", f"{protocol}, {counted(result['neighbours'], 'neighbour')}"
     yield "Network", f"{printable(result['network'])}, weights {result['weights_sha256'][:12]}"
     if "steps" in result:
         yield "Checkpoint", f"step {result['steps']:,}"

@@ -21,6 +21,7 @@ lazy from mutoscope.media.reading import (
     declared_frames,
     frame_rate,
     frames_or_picture,
+    is_video_file,
     iter_frames,
     read_video,
 )
@@ -28,4 +29,4 @@ lazy from mutoscope.media.tags import read_tag, write_tagged_array
 lazy from mutoscope.media.timing import USUAL_FPS, FrameRate, Timeline
 lazy from mutoscope.media.unreadable import MAX_SIDE, Skipped, UnreadableVideo, reading_from
 lazy from mutoscope.media.video_files import Header, Packing, frames_near, frames_of_file, read_header
-lazy from mutoscope.media.writing import ENCODINGS, write_picture, write_video
+lazy from mutoscope.media.writing import ENCODINGS, write_figure, write_picture, write_video

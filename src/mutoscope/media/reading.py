@@ -132,9 +132,14 @@ def declared_frames(path: Path | np.ndarray, fps: float | None = None) -> float:
     return header.seconds * (fps or header.fps)
 
 
+def is_video_file(video: Path) -> bool:
+    """Return whether a video is a file that FFmpeg decodes, and so declares a frame rate."""
+    return video.is_file() and not is_image(video) and not array_file(video)
+
+
 def frame_rate(video: Path) -> float:
     """Return a video file's declared rate, or the usual one for a video that is kept as images or in an array."""
-    return read_header(video).fps if video.is_file() and not is_image(video) and not array_file(video) else USUAL_FPS
+    return read_header(video).fps if is_video_file(video) else USUAL_FPS
 
 
 def content_digest(path: str | Path | np.ndarray) -> str:

@@ -1,5 +1,6 @@
-"""Frames to a GIF, an MP4 or a lossless MKV, one at a time, and a picture to an image file."""
+"""Frames to a GIF, an MP4 or a lossless MKV, one at a time, and a picture or a plot to an image file."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from av.filter import Graph
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, Interpolation, VideoReformatter
 from PIL import Image
+lazy from matplotlib.figure import Figure
 
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home, replacing
@@ -119,3 +121,8 @@ def write_picture(path: Path, pixels: np.ndarray) -> None:
     """Write uint8 RGB `(H, W, 3)` in the format that the suffix names."""
     with replacing(path) as partial:
         Image.fromarray(pixels).save(partial)
+
+
+def write_figure(path: Path, figure: Figure) -> None:
+    with replacing(path) as partial, warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
+        figure.savefig(partial, dpi=110)

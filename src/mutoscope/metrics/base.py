@@ -72,7 +72,15 @@ class SummingMetric(Metric):
         return super()._apply(lambda state: state.to("cpu" if device.type == "mps" else device), exclude_state)
 
 
-class FeatureMetric(SummingMetric):
+class WholeSetMetric(SummingMetric):
+    """A metric that means nothing for one batch."""
+
+    def forward(self, *args: Any, **kwargs: Any) -> None:
+        """The same as `update`."""
+        self.update(*args, **kwargs)
+
+
+class FeatureMetric(WholeSetMetric):
     """A metric of a network's features."""
 
     def __init__(
@@ -86,10 +94,6 @@ class FeatureMetric(SummingMetric):
     def network(self) -> FeatureNetwork:
         """Loaded at first use, so that precomputed features need no weights."""
         return feature_network(*self._source)
-
-    def forward(self, *args: Any, **kwargs: Any) -> None:
-        """The same as `update`: the score of one batch would mean nothing."""
-        self.update(*args, **kwargs)
 
     def _features(self, clips: Array | None, features: Array | None) -> Tensor:
         """Return the features, computed or given, in float64 on the state's device."""

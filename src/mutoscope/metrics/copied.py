@@ -12,11 +12,11 @@ from mutoscope.clips.copies import fingerprint
 from mutoscope.clips.sources import TrainingVideos
 from mutoscope.clips.videos import Named
 from mutoscope.errors import UserError
-from mutoscope.metrics.base import Array, SummingMetric, as_tensor
+from mutoscope.metrics.base import Array, WholeSetMetric, as_tensor
 from mutoscope.metrics.i3d import check_clips
 
 
-class CopiedShare(SummingMetric):
+class CopiedShare(WholeSetMetric):
     """The share of clips that show a part of a training video, at any offset, stride or mirroring. It needs no network.
 
     Args:
@@ -35,10 +35,6 @@ class CopiedShare(SummingMetric):
         self._training: dict[tuple[int, int], TrainingVideos] = {}
         self._add_sum("copies")
         self._add_sum("count")
-
-    def forward(self, *args: Any, **kwargs: Any) -> None:
-        """The same as `update`."""
-        self.update(*args, **kwargs)
 
     def update(self, clips: Array) -> None:
         """Add generated clips `(B, T, 3, H, W)`, float in [0, 1] or uint8. Each call searches all training videos."""

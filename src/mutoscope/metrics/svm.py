@@ -13,7 +13,7 @@ lazy from scipy.optimize import minimize_scalar
 lazy from sklearn.svm import _libsvm
 
 from mutoscope.errors import UserError, require_at_least
-from mutoscope.metrics.base import SummingMetric
+from mutoscope.metrics.base import WholeSetMetric
 from mutoscope.nets.classifier import voted_scores
 from mutoscope.text import track
 
@@ -131,7 +131,7 @@ def _solve(gram: np.ndarray, is_first: np.ndarray, penalty: float) -> tuple[np.n
     return duals, bias[0] - duals @ means
 
 
-class LeaveOneOutSVM(SummingMetric):
+class LeaveOneOutSVM(WholeSetMetric):
     """The share of videos that scikit-learn's `SVC(kernel="linear")` gets right when it has seen all the others.
 
     Args:
@@ -157,10 +157,6 @@ class LeaveOneOutSVM(SummingMetric):
     @property
     def dtype(self) -> torch.dtype:
         return torch.float64
-
-    def forward(self, *args: Any, **kwargs: Any) -> None:
-        """The same as `update`: the accuracy of one batch would mean nothing."""
-        self.update(*args, **kwargs)
 
     def update(self, features: Tensor, labels: Tensor, groups: Tensor | None = None, ids: Tensor | None = None) -> None:
         """Add features `(B, D)`, used as they are, with whole-number labels `(B,)`.

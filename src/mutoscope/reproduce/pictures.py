@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from mutoscope.files import replacing
+from mutoscope.media import write_figure
 from mutoscope.models import load_generator
 from mutoscope.nets import generate
 from mutoscope.reproduce.plan import Plan
@@ -40,7 +40,7 @@ def draw_chart(path: Path, table: Table, results: list[list[CellResult]], quick:
     picture.legend([Patch(color=OURS), Patch(color=PAPER)], ["ours", "paper"], loc="outside right center")
     picture.suptitle(title_of(table, quick), fontsize=11)
     picture.supxlabel(textwrap.fill("; ".join(legend(results)), 15 * width), fontsize=8)
-    _save(picture, path)
+    write_figure(path, picture)
 
 
 def draw_samples(path: Path, plan: Plan, table: Table, results: list[list[CellResult]]) -> None:
@@ -62,9 +62,4 @@ def draw_samples(path: Path, plan: Plan, table: Table, results: list[list[CellRe
         row_panels[0].set_ylabel(textwrap.fill(row.name, 14))
     picture.suptitle(title_of(table, plan.quick), fontsize=11)
     picture.supxlabel(textwrap.fill("; ".join(legend(results)), 130), fontsize=8)
-    _save(picture, path)
-
-
-def _save(picture: Figure, path: Path) -> None:
-    with replacing(path) as partial:
-        picture.savefig(partial, dpi=110)
+    write_figure(path, picture)

@@ -1,6 +1,5 @@
 """Pictures of a classifier: its confusion matrix, its timelines, and class activation maps over frames."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 lazy from matplotlib.figure import Figure
 
-from mutoscope.files import replacing
+from mutoscope.media import write_figure
 from mutoscope.text import printable
 
 MOST_WITH_COUNTS, MOST_WITH_NAMES, LONGEST_NAME = 25, 150, 30
@@ -22,7 +21,7 @@ def draw_confusion(path: Path, counts: np.ndarray, classes: Sequence[str]) -> No
     figure = Figure((side, side), layout="constrained")
     axes = figure.subplots()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    axes.set(xlabel="Predicted", ylabel="True", title=f"{counts.trace():,} of {counts.sum():,} videos right")
+    axes.set(xlabel="Predicted", ylabel="True", title=f"{counts.trace():,} of {counts.sum():,} right")
     if len(used) <= MOST_WITH_NAMES:
         names = [printable(classes[label])[:LONGEST_NAME] for label in used.tolist()]
         axes.set_xticks(range(len(used)), names, rotation=90, parse_math=False)
@@ -30,7 +29,7 @@ def draw_confusion(path: Path, counts: np.ndarray, classes: Sequence[str]) -> No
     for row, column in np.argwhere(counts).tolist() if len(used) <= MOST_WITH_COUNTS else []:
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, str(counts[row, column]), color=colour, ha="center", va="center")
-    _save(figure, path)
+    write_figure(path, figure)
 
 
 def draw_ethogram(
@@ -48,12 +47,7 @@ def draw_ethogram(
         axes.set_yticks(range(len(classes)), names, parse_math=False)
         axes.set(xlim=(0, segments[-1][1]), ylim=(len(classes) - 0.5, -0.5), xlabel="Seconds")
         axes.set_title(printable(video), loc="left", parse_math=False)
-    _save(figure, path)
-
-
-def _save(figure: Figure, path: Path) -> None:
-    with replacing(path) as partial, warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
-        figure.savefig(partial, dpi=110)
+    write_figure(path, figure)
 
 
 # From no evidence, which leaves the frame as it is, through yellow to red.

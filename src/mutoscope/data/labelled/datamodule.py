@@ -55,7 +55,7 @@ class LabelledDataModule(StepDataModule):
         batch_size: Training clips in a batch, on each device.
         num_workers: Threads that load training batches. By default none on the CPU; on a GPU, a dataset
             under 2 GB is held there, and a larger one gets up to eight. It never changes the batches.
-        seed: Fixes which clips are drawn, and not the split. By default, torch's seed at the time of construction.
+        seed: Fixes which clips are sampled, and not the split. By default, torch's seed at the time of construction.
         labels: A table with the columns video and label, and perhaps group, split, start and end, in place of class
             folders. Without those, a labels.csv in root, or Kinetics' train.csv and val.csv, are found by themselves.
         gaps: What the time outside a recording's segments is: a class of its own, or merely unlabelled.

@@ -13,8 +13,8 @@ from torch.nn import functional as F
 
 from mutoscope.batches import Pairs
 from mutoscope.errors import UserError
-from mutoscope.media import Skipped, UnreadableVideo, find_footage, fit_frame, frames_or_picture
-from mutoscope.text import console, track
+from mutoscope.media import UnreadableVideo, find_footage, fit_frame, frames_or_picture
+from mutoscope.text import say_skipped, track
 from mutoscope.transforms.pairs import compose, inverse, matrix, pixel_grid, similarity, transform
 
 SIDE, TILES, MOST_OWN_TILES = 256, 64, 256
@@ -48,7 +48,7 @@ def own_textures(root: Path) -> Tensor:
             frames = islice(frames_or_picture(paths[number]), 0, (each - 1) * FRAMES_APART + 1, FRAMES_APART)
             tiles += [fit_frame(frame, SIDE, SIDE) for frame in frames]
         except UnreadableVideo as error:
-            console.print(f"Skipping {Skipped(error.path, error.cause)}")
+            say_skipped(str(error.path), error.cause)
     if not tiles:
         raise UserError(f"{root} has no image or video to take textures from. Name another, or no --data.root.")
     return torch.from_numpy(np.stack(tiles)).movedim(-1, 1) / 255
