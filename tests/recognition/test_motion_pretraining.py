@@ -60,6 +60,11 @@ def test_two_ranks_average_their_statistics(cli, videos):
     assert two["encoder.codebooks.0.moments"][:, 0].sum() == pytest.approx(1, abs=1e-4)
 
 
+def test_a_short_videos_clips_are_cached_once_each(cli, videos):
+    report = json.loads(cli("prepare", *FIT[1:], f"--data.root={videos}", "--data.cached_clips=800", "--json").out)
+    assert report["clips"] == 8 * (14 - 7 + 1)
+
+
 def test_clips_that_it_cannot_take_are_refused(refused, videos):
     assert "Change --data.frames or --data.size" in refused(*FIT, f"--data.root={videos}", "--data.frames=8")
 

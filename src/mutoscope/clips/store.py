@@ -60,8 +60,12 @@ def cache_videos(videos: Sequence[Video], spec: ClipSpec, decoder: Decoder = "py
         info |= {"rate": timeline.rate(), "notes": timeline.notes}
 
     def bytes_of(video: Video) -> float:
-        frames = spec.per_video * spec.frames if spec.per_video else expected_frames(video, spec)
-        return frames * height * width * (JPEG_BYTES_A_PIXEL if spec.augmentable else 3)
+        if spec.augmentable and spec.per_video:
+            return spec.per_video * spec.frames * height * width * JPEG_BYTES_A_PIXEL
+        frames = expected_frames(video, spec)
+        if spec.per_video:
+            frames = min(spec.per_video, max(frames - spec.span + 1, 1)) * spec.frames
+        return frames * height * width * 3
 
     def key_of(video: Video) -> str:  # a file's suffix may decide how it is read
         return hash_of((content_id(video), video.path.suffix.lower() if video.path.is_file() else ""))
@@ -79,7 +83,8 @@ def reading_notes(entries: Mapping[Path, Entry]) -> list[str]:
 def _raw(video: Video, spec: ClipSpec, decoding: Decoding, info: Info) -> Payload:
     frames = (resize(frame, spec) for frame in read_frames(video, spec, decoding))
     if spec.per_video:
-        frames = (frame for _, clip in read_clips(video, spec, None, decoding) for frame in clip)
+        distinct = dict(read_clips(video, spec, None, decoding))  # a short video has fewer places than clips
+        frames = (frame for clip in distinct.values() for frame in clip)
     for length, frame in enumerate(frames, 1):
         info |= {"length": length, "size": spec.size}
         yield np.ascontiguousarray(frame).data
