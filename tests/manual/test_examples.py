@@ -110,58 +110,66 @@ def test_own_networks(cli, monkeypatch):
     assert mutoscope.load_generator("runs/mine").generator.layers[0].out_features == 128
 
 
-@pytest.fixture
-def extended(tmp_path):
-    """Adds one source file and one preset to a copy of the package, and gives what runs commands in a new process."""
+@pytest.fixture(scope="module")
+def extended(tmp_path_factory):
+    """A folder of runs from a copy of the package, with a file and a preset for each example.
 
-    def extend(file, code, preset, settings):
-        package = shutil.copytree(Path(mutoscope.__file__).parent, tmp_path / "mutoscope")
-        shutil.copytree(presets.FOLDER, package / "configs", dirs_exist_ok=True)
+    The examples share their processes, since starting one takes longer than their runs.
+    """
+    root = tmp_path_factory.mktemp("extended")
+    package = shutil.copytree(Path(mutoscope.__file__).parent, root / "mutoscope")
+    shutil.copytree(presets.FOLDER, package / "configs", dirs_exist_ok=True)
+    for file, code, preset, settings in (
+        ("nets/mine.py", NETWORKS, "svgan/mine", CONFIG),
+        ("data/datasets/gestures.py", DATASET, "svgan/gestures", DATASET_CONFIG),
+        ("modules/arrow.py", OBJECTIVE, "arrow", OBJECTIVE_CONFIG),
+    ):
         (package / file).write_text(code)
         (package / f"configs/{preset}.yaml").write_text(settings)
-        environment = os.environ | {"PYTHONPATH": str(tmp_path)}
-        script = [sys.executable, "-c", IN_ONE_PROCESS]
-        return lambda *commands: subprocess.run([*script, json.dumps(commands)], env=environment, check=True)
+    for seed, (person, colour) in enumerate(product(PEOPLE, COLOURS)):
+        encode(root / f"data/gestures/{person}-{colour}.mkv", blinking(colour, seed, length=31))
+    for seed in range(4):  # these brighten, so time has a direction
+        noise = np.random.default_rng(seed).integers(0, 20, (8, 32, 32, 3))
+        encode(root / f"videos/{seed}.mkv", (noise + 30 * np.arange(8).reshape(8, 1, 1, 1)).astype(np.uint8))
 
-    return extend
+    def run(*commands):
+        environment = os.environ | {"PYTHONPATH": str(root), "MUTOSCOPE_CACHE": str(root / "cache")}
+        script = [sys.executable, "-c", IN_ONE_PROCESS, json.dumps(commands)]
+        subprocess.run(script, cwd=root, env=environment, check=True)
+
+    into, unscored, cpu = "--trainer.default_root_dir", "--trainer.limit_val_batches=0", "--trainer.accelerator=cpu"
+    small = ["--model.width=4", "--model.learning_rate=0.01", "--data.size=32", "--data.batch_size=4"]
+    short = ["--trainer.max_steps=20", "--trainer.log_every_n_steps=5", cpu]
+    classes = "--data=mutoscope.data.datasets.gestures.GestureClasses"
+    run(
+        ["fit", "-c=svgan/mine", "--trainer.max_steps=2", "--data.batch_size=2", unscored, cpu, into, "backbone"],
+        ["fit", "-c=svgan/gestures", "--data.root=data", *TINY, unscored, into, "gan"],
+        ["fit", "-c=action/quick", classes, "--data.root=data", *BRIEF, into, "classifier"],
+        ["test", "-c=classifier/config.yaml"],
+        ["fit", "-c=arrow", "--data.root=videos", *small, *short, into, "objective"],
+    )
+    run(["sample", "backbone", "--out=new.gif"])  # in a process that has not imported it, and without --trust_code
+    return root
 
 
 def test_a_new_dataset_is_one_file_and_one_preset(extended):
-    for seed, (person, colour) in enumerate(product(PEOPLE, COLOURS)):
-        encode(Path(f"data/gestures/{person}-{colour}.mkv"), blinking(colour, seed, length=31))
-    module = "mutoscope.data.datasets.gestures"
-    run = extended("data/datasets/gestures.py", DATASET, "svgan/gestures", DATASET_CONFIG)
-    run(
-        ["fit", "-c=svgan/gestures", "--data.root=data", *TINY, "--trainer.limit_val_batches=0"],
-        ["fit", "-c=action/quick", f"--data={module}.GestureClasses", "--data.root=data", *BRIEF],
-        ["test", "-c=runs/001/config.yaml"],
-    )
-    assert json.loads(Path("run/result.json").read_text())["steps"] == 2
-    result = json.loads(Path("runs/001/test.json").read_text())
+    assert json.loads((extended / "gan/result.json").read_text())["steps"] == 2
+    result = json.loads((extended / "classifier/test.json").read_text())
     assert (list(result["by_class"]), result["count"], result["groups"]) == (list(COLOURS), 3, 1)
 
 
 def test_a_new_backbone_is_one_file_and_one_preset(extended):
-    run = extended("nets/mine.py", NETWORKS, "svgan/mine", CONFIG)
-    run(["fit", "-c=svgan/mine", "--trainer.max_steps=2", "--trainer.limit_val_batches=0", "--trainer.accelerator=cpu"])
-    run(["sample", "runs/001", "--out=new.gif"])  # in a process that has not imported it, and without --trust_code
-    assert len(mutoscope.read_video("new.gif")) == 16
+    assert len(mutoscope.read_video(extended / "new.gif")) == 16
 
 
 def test_a_new_objective_is_one_file_and_one_preset_and_its_run_is_an_encoder(extended, cli):
-    for seed in range(4):  # these brighten, so time has a direction
-        noise = np.random.default_rng(seed).integers(0, 20, (8, 32, 32, 3))
-        encode(Path(f"videos/{seed}.mkv"), (noise + 30 * np.arange(8).reshape(8, 1, 1, 1)).astype(np.uint8))
-    run = extended("modules/arrow.py", OBJECTIVE, "arrow", OBJECTIVE_CONFIG)
-    small = ["--model.width=4", "--model.learning_rate=0.01", "--data.size=32", "--data.batch_size=4"]
-    short = ["--trainer.max_steps=20", "--trainer.log_every_n_steps=5", "--trainer.accelerator=cpu"]
-    run(["fit", "-c=arrow", "--data.root=videos", *small, *short])
-    *_, last = csv.DictReader(Path("runs/001/metrics.csv").read_text().splitlines())
+    run = extended / "objective"
+    *_, last = csv.DictReader((run / "metrics.csv").read_text().splitlines())
     assert float(last["accuracy/arrow"]) > 0.9
 
     # From here on, in a process that doesn't have the objective's code.
-    assert mutoscope.load_encoder("runs/001").clip_spec == mutoscope.ClipSpec((32, 32), frames=2, strides=(2,))
-    result = probe(cli, "runs/001")
+    assert mutoscope.load_encoder(run).clip_spec == mutoscope.ClipSpec((32, 32), frames=2, strides=(2,))
+    result = probe(cli, run)
     assert result["count"] == 15
     assert result["accuracy"] > 0.8
 
