@@ -86,6 +86,7 @@ def test_each_route_of_bfloat16_is_near_float32(kind, layer, shape, route, monke
     [
         ("Conv3d", (64, 128, 4, (1, 2, 2), (0, 1, 1)), (2, 64, 13, 32, 32), True),
         ("ConvTranspose2d", (256, 128, 4, 2, 1), (128, 256, 8, 8), True),
+        ("Conv2d", (256, 256, 3, 1, 1), (4, 256, 28, 28), True),
         ("Conv3d", (3, 8, 4, (1, 2, 2), (0, 1, 1)), (2, 3, 6, 8, 12), False),
         ("Conv2d", (3, 8, 4, 2, 1), (2, 3, 8, 12), False),
         ("Conv2d", (3, 8, 4, 2, 1), (2, 3, 9, 7), False),

@@ -4,12 +4,14 @@ In the other basis, a batch is up to three times its size and the filters ten. S
 are there at once, and what is large is made again for the gradients and not kept.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from mutoscope.devices import quick_products
 
@@ -44,36 +46,73 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 NUMBERS_AT_ONCE = 10_000_000
 
 
-def _along_axes(x: Tensor, matrices: Sequence[Tensor | None]) -> Tensor:
-    """Multiply each axis of `(B, *axes, C)` by its matrix, those that shrink it most first."""
-    steps = [(dim, matrix) for dim, matrix in enumerate(matrices, 1) if matrix is not None]
-    for dim, matrix in sorted(steps, key=lambda step: step[1].shape[0] / step[1].shape[1]):
-        before, after = x.shape[:dim], x.shape[dim + 1 :]
-        slabs = x.reshape(before.numel(), x.shape[dim], after.numel())
-        x = matmul(matrix.expand(len(slabs), -1, -1), slabs).view(*before, -1, *after)
-    return x
+def _along_axes(x: Tensor, matrices: Sequence[Tensor]) -> Tensor:
+    """Multiply each leading axis of a contiguous tensor by its matrix. Return `(all those axes, the rest)`."""
+    before = 1
+    for matrix in matrices:
+        if matrix.numel() > 1:  # or it is 1
+            x = matmul(matrix.expand(before, -1, -1), x.view(before, matrix.shape[1], -1))
+        before *= len(matrix)
+    return x.view(before, -1)
+
+
+class Tiling(NamedTuple):
+    """How one axis is cut into `tiles` windows, after `padding` zeros. `window` and `step` count groups of `phases`."""
+
+    length: int
+    padding: int
+    phases: int
+    window: int
+    step: int
+    tiles: int
+
+    @property
+    def padded(self) -> int:
+        return ((self.tiles - 1) * self.step + self.window) * self.phases
 
 
 class Basis(NamedTuple):
-    """Takes one side of a convolution from `(B, *axes, C)` to `(point, B · tile, phase · C)`, or back."""
+    """Takes one side of a convolution from `(B, *axes, C)` to `(point, B · tile, phase · C)`, or back.
 
-    matrices: list[Tensor | None]
-    shapes: list[tuple[int, int, int]]
+    Attributes:
+        matrices: `(point, window)`, for each axis.
+    """
+
+    matrices: Sequence[Tensor]
+    tilings: Sequence[Tiling]
+
+    @property
+    def tiles(self) -> int:
+        return math.prod(axis.tiles for axis in self.tilings)
 
     def transform(self, x: Tensor) -> Tensor:
-        split = _along_axes(x, self.matrices).reshape(len(x), *sum(self.shapes, ()), -1)
-        points, tiles, _ = map(math.prod, zip(*self.shapes, strict=True))
-        return split.permute(self._order()).reshape(points, len(x) * tiles, -1)
+        windows = self._windows(self._padded(x, 1)).contiguous()
+        return _along_axes(windows, self.matrices).unflatten(1, (len(x) * self.tiles, -1))
 
     def untransform(self, x: Tensor, batch: int) -> Tensor:
-        points, tiles, phases = zip(*self.shapes, strict=True)
-        split = x.view(*points, batch, *tiles, *phases, -1).movedim(tuple(range(len(order := self._order()))), order)
-        joined = split.reshape(batch, *map(math.prod, self.shapes), -1)
-        return _along_axes(joined, [None if matrix is None else matrix.T for matrix in self.matrices])
+        channels = x.shape[2] // math.prod(axis.phases for axis in self.tilings)
+        windows = _along_axes(x, [matrix.T for matrix in self.matrices])
+        total = x.new_zeros(batch, *(axis.padded for axis in self.tilings), channels)
+        # Windows overlap, so they are added in pieces that don't.
+        pieces = [[slice(at, at + a.step) for at in range(0, a.window, a.step)] for a in self.tilings]
+        for piece in itertools.product(*pieces):
+            places = self._windows(total)
+            places[piece].add_(windows.view(places.shape)[piece])
+        return self._padded(total, -1)
 
-    def _order(self) -> tuple[int, ...]:
-        channel = 3 * len(self.shapes) + 1
-        return (*range(1, channel, 3), 0, *range(2, channel, 3), *range(3, channel, 3), channel)
+    def _padded(self, x: Tensor, sign: int) -> Tensor:
+        """Add the margins, or with a `sign` of -1 remove them. Pixels that no window reaches are a negative margin."""
+        margins = [sign * n for a in reversed(self.tilings) for n in (a.padding, a.padded - a.padding - a.length)]
+        return F.pad(x, (0, 0, *margins)) if any(margins) else x
+
+    def _windows(self, padded: Tensor) -> Tensor:
+        """Return the view `(*window, B, *tile, *phase, C)`."""
+        for place, axis in enumerate(self.tilings):
+            padded = padded.unflatten(2 * place + 1, (-1, axis.phases)).unfold(2 * place + 1, axis.window, axis.step)
+        channel = 2 * len(self.tilings) + 1
+        return padded.permute(
+            *range(channel + 1, padded.ndim), 0, *range(1, channel, 2), *range(2, channel, 2), channel
+        )
 
 
 class Layer(NamedTuple):
@@ -91,7 +130,7 @@ class Layer(NamedTuple):
 
     def parts(self, batch: Tensor, taps: Tensor) -> tuple[Tensor, ...]:
         """Split a batch. Each part transforms the filters again, so none is smaller than they are."""
-        each = math.prod(tiles for _, tiles, _ in self.source.shapes) * max(taps.shape[1:])
+        each = self.source.tiles * max(taps.shape[1:])
         return batch.chunk(math.ceil(len(batch) * each / max(NUMBERS_AT_ONCE / len(self.spread), 2 * taps[0].numel())))
 
     def filtered(self, transformed: Tensor, taps: Tensor, batch: int) -> Tensor:

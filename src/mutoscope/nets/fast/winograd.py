@@ -5,8 +5,7 @@ Along one axis, `m` outputs of a filter with `r` taps need only `m + r - 1` mult
     y = Aᵀ[(G w) ⊙ (Bᵀ x)]
 
 A stride splits the axis into phases that act as more channels, so a 4-tap filter at stride 2 has r = 2. The
-savings multiply across axes: about 6x in MoCoGAN's video discriminator. Padding, tiling and phases are all built
-into the three matrices, so the whole convolution is matrix products.
+savings multiply across axes: about 6x in MoCoGAN's video discriminator.
 """
 
 import itertools
@@ -18,10 +17,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from mutoscope.nets.fast.matmul import Basis, Layer, TiledConvolution
+from mutoscope.nets.fast.matmul import Basis, Layer, TiledConvolution, Tiling
 
-# More points save more multiplications and lose more digits. With 8, errors stay near 1e-5 of the output's size.
-MAX_POINTS = 8
+# More points save more multiplications and lose more digits. Within these, errors stay near 1e-5 of the output's size.
+MAX_POINTS, MAX_POINTS_OF_ALL_AXES = 9, 8**3
 # Writing one number to memory takes about as long as this many multiplications inside a large matrix product.
 COST_OF_A_WRITE = 48
 # Launching the dozen small operations here, in the same unit.
@@ -53,6 +52,14 @@ class Axis(NamedTuple):
     def tiles(self) -> int:
         return math.ceil(self.outputs / self.tile)
 
+    @property
+    def fine(self) -> Tiling:
+        return Tiling(self.length, self.padding, self.stride, self.points, self.tile, self.tiles)
+
+    @property
+    def coarse(self) -> Tiling:
+        return Tiling(self.outputs, 0, 1, self.tile, self.tile, self.tiles)
+
 
 def _points(count: int, dtype: torch.dtype) -> Tensor:
     """Return `(2, count, 1)` points, evenly round the projective line, which is well conditioned."""
@@ -71,30 +78,37 @@ def _evaluation(points: Tensor, terms: int) -> Tensor:
 
 @lru_cache(maxsize=256)
 @torch.inference_mode(False)  # a matrix first made while sampling must also serve training
-def transforms(axis: Axis, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-    """Return Bᵀ as (point · tile · phase, length), G as (point, tap) and A as (point · tile, output)."""
-    margin = (axis.padding, axis.stride * (axis.tiles * axis.tile + axis.taps))
-    pixels = torch.nn.functional.pad(torch.eye(axis.length, dtype=torch.float64, device="cpu"), margin)
-    windows = pixels.unfold(1, axis.points * axis.stride, axis.tile * axis.stride)[:, : axis.tiles]
-    x, y = points = _points(axis.points, dtype)
+def _of_a_tile(tile: int, taps: int, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+    """Return Bᵀ as (point, input), G as (point, tap) and A as (point, output)."""
+    x, y = points = _points(count := tile + taps - 1, dtype)
     # Lagrange's denominators go into G, which leaves whole numbers in Bᵀ if the points are whole.
     denominators = (x * y.T - y * x.T).fill_diagonal_(1).prod(1, keepdim=True)
-    interpolation = _evaluation(points, axis.points).inverse() * denominators.T
-    inputs = torch.einsum("jp,ltjs->ptsl", interpolation, windows.unflatten(2, (axis.points, axis.stride)))
-    tiles = torch.eye(axis.tiles, dtype=torch.float64, device="cpu")
-    outputs = torch.einsum("pm,tu->ptum", _evaluation(points, axis.tile), tiles).flatten(0, 1).flatten(1)
-    kernel = _evaluation(points, axis.taps) / denominators
-    return inputs.flatten(0, 2).to(dtype), kernel.to(dtype), outputs[:, : axis.outputs].to(dtype)
+    inputs = (_evaluation(points, count).inverse().T * denominators).contiguous()
+    return inputs.to(dtype), (_evaluation(points, taps) / denominators).to(dtype), _evaluation(points, tile).to(dtype)
+
+
+@lru_cache(maxsize=256)
+@torch.inference_mode(False)
+def transforms(axis: Axis, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+    """Return a whole axis's Bᵀ as (point · tile · phase, length), G, and A as (point · tile, output).
+
+    Padding, tiling and phases are built into them, which spares copies on a short axis.
+    """
+    inputs, kernel, outputs = _of_a_tile(axis.tile, axis.taps, dtype)
+    with torch.autocast("cpu", enabled=False):
+        whole = [
+            Basis([matrix], [tiling]).transform(torch.eye(tiling.length, dtype=dtype, device="cpu")[None])
+            for matrix, tiling in ((inputs, axis.fine), (outputs, axis.coarse))
+        ]
+    return whole[0].view(-1, axis.length), kernel, whole[1].view(-1, axis.outputs)
 
 
 def _cost(axes: Sequence[Axis], batch: int, inputs: int, outputs: int) -> float:
     """Estimate the time, in multiplications, of the products and of changing the basis of all three tensors."""
     points, tiles = math.prod(a.points for a in axes), batch * math.prod(a.tiles for a in axes)
     depth = inputs * math.prod(a.stride for a in axes)
-    passes = [a for a in axes if a.kernel > 1]
-    per_input = sum(max(COST_OF_A_WRITE, a.length) for a in passes) + COST_OF_A_WRITE
-    per_output = sum(max(COST_OF_A_WRITE, a.outputs) for a in passes) + COST_OF_A_WRITE
-    moved = tiles * (depth * per_input + outputs * per_output) + 2 * COST_OF_A_WRITE * depth * outputs
+    writes = sum(a.points > 1 for a in axes) + 1.5  # one along each axis, one to gather, and a smaller one to pad
+    moved = COST_OF_A_WRITE * (writes * tiles * (depth + outputs) + 2 * depth * outputs)
     return FIXED_COST + points * (tiles * depth * outputs + moved)
 
 
@@ -104,9 +118,10 @@ def plan(axes: tuple[Axis, ...], batch: int, inputs: int, outputs: int) -> tuple
     if any(a.taps > MAX_POINTS or a.outputs < 1 for a in axes):
         return None
     choices = [[a._replace(tile=m) for m in range(1, MAX_POINTS - a.taps + 2 if a.taps > 1 else 2)] for a in axes]
-    best = min(itertools.product(*choices), key=lambda tiled: _cost(tiled, batch, inputs, outputs))
+    exact = [t for t in itertools.product(*choices) if math.prod(a.points for a in t) <= MAX_POINTS_OF_ALL_AXES]
+    best = min(exact, key=lambda tiled: _cost(tiled, batch, inputs, outputs), default=None)
     direct = batch * inputs * outputs * math.prod(a.outputs * a.kernel for a in axes)
-    return best if _cost(best, batch, inputs, outputs) < direct else None
+    return best if best and _cost(best, batch, inputs, outputs) < direct else None
 
 
 def convolve(x: Tensor, weight: Tensor, axes: Sequence[Axis], transposed: bool) -> Tensor:
@@ -114,14 +129,8 @@ def convolve(x: Tensor, weight: Tensor, axes: Sequence[Axis], transposed: bool) 
 
     For a transposed convolution, `axes` describe the ordinary one that goes the other way.
     """
-    inputs, kernels, outputs = zip(*(transforms(axis, x.dtype) for axis in axes), strict=True)
-    needed = [(axis.kernel, axis.stride, axis.padding) != (1, 1, 0) for axis in axes]
-    fine = Basis(
-        [m if n else None for m, n in zip(inputs, needed, strict=True)], [(a.points, a.tiles, a.stride) for a in axes]
-    )
-    coarse = Basis(
-        [m if n else None for m, n in zip(outputs, needed, strict=True)], [(a.points, a.tiles, 1) for a in axes]
-    )
+    inputs, kernels, outputs = zip(*(_of_a_tile(axis.tile, axis.taps, x.dtype) for axis in axes), strict=True)
+    fine, coarse = Basis(inputs, [axis.fine for axis in axes]), Basis(outputs, [axis.coarse for axis in axes])
     if any(spare := [n for a in reversed(axes) for n in (0, a.taps * a.stride - a.kernel)]):
         weight = torch.nn.functional.pad(weight, spare)  # to a whole number of taps in each phase
     taps = weight.movedim(1, -1).reshape(len(weight), *(n for a in axes for n in (a.taps, a.stride)), -1)
