@@ -70,7 +70,7 @@ def test_both_ways_of_convolving_are_a_plain_convolution(frames, kernel, stride)
 @pytest.mark.parametrize("frames", [2, 3, 4, 5])
 @pytest.mark.parametrize(("kernel", "stride"), [((1, 3), (1, 2)), ((3, 3), (1, 1)), ((3, 3), (2, 2)), ((2, 2), (2, 2))])
 def test_pooling_by_axes_is_plain_pooling(frames, kernel, stride):
-    x = torch.rand(2, 3, frames, 14, 14)
+    x = torch.rand(2, 3, frames, 14, 7)
     assert torch.equal(max_pool(x, kernel, stride), plain_pool(x, (*kernel, kernel[1]), (*stride, stride[1])))
 
 

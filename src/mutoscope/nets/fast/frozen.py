@@ -25,14 +25,15 @@ def same_padding(length: int, kernel: int, stride: int) -> tuple[int, int]:
 def max_pool(x: Tensor, kernel: tuple[int, int], stride: tuple[int, int]) -> Tensor:
     """Max-pool what a ReLU gave, with SAME padding. `kernel` and `stride` are (in time, in space).
 
-    One axis at a time takes 6 comparisons in place of 26, and unlike torch's pooling it records no indices.
+    Torch's 3D pooling is several times slower than its 2D pooling, followed by a maximum of frames.
     """
-    axes = list(zip(x.shape[2:], (*kernel, kernel[1]), (*stride, stride[1]), strict=True))
-    x = F.pad(x.movedim(1, -1), [0, 0, *(side for axis in reversed(axes) for side in same_padding(*axis))])
-    for dim, (length, taps, step) in enumerate(axes, 1):
-        windows = (x.movedim(dim, 0)[tap::step][: math.ceil(length / step)] for tap in range(taps))
-        x = reduce(torch.maximum, windows).movedim(0, dim)
-    return x.movedim(-1, 1)
+    before = [same_padding(length, kernel[1], stride[1])[0] for length in x.shape[3:]]
+    frames = F.max_pool2d(x.transpose(1, 2).flatten(0, 1), kernel[1], stride[1], before, ceil_mode=True)
+    y = frames.movedim(1, -1).unflatten(0, (-1, length := x.shape[2]))
+    if any(margins := same_padding(length, kernel[0], stride[0])):
+        y = F.pad(y, (0, 0) * 3 + margins)
+    windows = (y[:, tap :: stride[0]][:, : math.ceil(length / stride[0])] for tap in range(kernel[0]))
+    return reduce(torch.maximum, windows).movedim(-1, 1)
 
 
 def _joined(phases: Tensor) -> Tensor:
