@@ -23,7 +23,7 @@ class StepClock(Callback):
         if self.counter and batch_idx == 0:
             self.counter.__exit__(None, None, None)
         # A GPU is waited for seldom, since running ahead of it is part of the speed.
-        warm_up, every = (1, 1) if pl_module.device.type == "cpu" else (20, 50)
+        warm_up, every = (0, 1) if pl_module.device.type == "cpu" else (20, 50)
         if (steps := batch_idx - warm_up) == 0:
             take_device()
             self.start = now()
