@@ -71,9 +71,9 @@ def cases(on_gpu: bool) -> Iterator[Case]:
         yield Case("I3D", "16 clips", "i3d", {"clips": 16}, ("python",))
         yield Case("I3D", "4 clips", "i3d", {"clips": 4}, ("python",))
         yield Case("I3D", "1 clip of 27 frames", "i3d", {"clips": 1, "frames": 27}, ("python",))
-        yield Case("`score`", "256 clips a side", "score", {"clips": 256, "plain_clips": 16}, ("cli",))
+        yield Case("`score`", "256 clips a side", "score", {"clips": 256, "plain_clips": 8}, ("cli",))
         yield Case("`score`", "4 clips a side", "score", {"clips": 4, "plain_clips": 4})
-    for verb, videos, title in (("embed", "few/0", "2 videos"), ("classify", "videos/0", "8 videos")):
+    for verb, videos, title in (("embed", "few/0/0.avi", "1 video"), ("classify", "few", "4 videos")):
         yield Case(f"`{verb}`", f"{title}, 224×224", "recognise", {"verb": verb, "videos": videos})
         small = {"verb": verb, "videos": "videos/0", "size": 64, **SMALL_ENCODER}
         yield Case(f"`{verb}`", "8 videos, 64×64, width 16", "recognise", small)

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 VIDEOS, FRAMES = 32, 150
+BRIEF_FRAMES = 26  # of the videos that a warm-up reads
 SCORED_CLIPS = 256
 
 
@@ -35,6 +36,7 @@ def videos() -> None:
         if video < 4:
             Path(f"few/{video // 2}").mkdir(parents=True, exist_ok=True)
             shutil.copy(path, f"few/{video // 2}")
+            write(f"brief/{video // 2}/{video}.avi", [sheet[:240, t : t + 320] for t in range(BRIEF_FRAMES)], "mpeg4")
 
 
 def clips() -> None:

@@ -27,7 +27,7 @@ class StepClock(Callback):
         if (steps := batch_idx - warm_up) == 0:
             take_device()
             self.start = now()
-        elif steps >= 2 and steps % every == 0 and (seconds := now() - self.start) >= 2:
+        elif steps > 0 and steps % every == 0 and (seconds := now() - self.start) >= 2:
             self.out.write_text(
                 json.dumps(Timing(seconds / steps, self.counter.get_total_flops() if self.counter else 0))
             )

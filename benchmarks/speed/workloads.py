@@ -42,6 +42,7 @@ lazy from mutoscope.storage.formats import FORMAT
 lazy from mutoscope.storage.networks import write_export
 
 DEVICE = os.environ.get("BENCH_DEVICE", "cpu")
+BRIEF = "brief/0/0.avi"
 NETWORKS = ("generator", "image_discriminator", "video_discriminator")
 
 
@@ -214,10 +215,15 @@ def score(side: str, clips: int, plain_clips: int) -> Timing:
     return Timing(timed(partial(work, plain_clips), warm_up=partial(work, 2)).seconds * clips / plain_clips)
 
 
+def _plainly_timed(work, videos: str) -> Timing:
+    paths = list(Path(videos).rglob("*.avi")) or [Path(videos)]
+    return timed(partial(work, paths), warm_up=partial(work, [Path(BRIEF)]))
+
+
 def _recognise(side: str, verb: str, run: str, videos: str) -> Timing:
     """Time `embed`, `classify` or `probe`, with no features in the cache."""
 
-    def ours() -> None:
+    def ours(videos: str) -> None:
         if side == "python":
             getattr(mutoscope, f"{verb}_videos")(run, videos, device=DEVICE)
         elif verb == "probe":
@@ -226,7 +232,7 @@ def _recognise(side: str, verb: str, run: str, videos: str) -> Timing:
             command(verb, run, videos, "--device", DEVICE, *(["--out", "a.npz"] if verb == "embed" else []))
         _forget_features()
 
-    return timed(ours, side == "python")
+    return timed(partial(ours, videos), side == "python", warm_up=partial(ours, "brief" if verb == "probe" else BRIEF))
 
 
 def recognise(side: str, verb: str, videos: str, size: int = 224, width: int = 64, stages: int = 5) -> Timing:
@@ -245,8 +251,7 @@ def recognise(side: str, verb: str, videos: str, size: int = 224, width: int = 6
 
     if side == "baseline":
         torch.save(baseline.classifier(width, stages).state_dict(), "plain.pt")
-        paths = list(Path(videos).rglob("*.avi"))
-        return timed(partial(plainly, paths), warm_up=partial(plainly, paths[:1]))
+        return _plainly_timed(plainly, videos)
     spec = {"size": size, "frames": 2} | ({} if verb == "embed" else {"per_video": 25, "augmentable": True})
     classifier = nets.SoftmaxClassifier(nets.GeometryEncoder(width, stages).recipe(), list("abcd"))
     return _recognise(side, verb, _saved(classifier, "classifier", clip_spec=spec, seen={}, encoder_seen={}), videos)
@@ -271,8 +276,7 @@ def transformer(side: str, verb: str, videos: str) -> Timing:
         if verb == "probe" and len(paths) > 1:
             cross_val_predict(RidgeClassifier(), features, [path.parent.name for path in paths], cv=LeaveOneOut())
 
-    paths = list(Path(videos).rglob("*.avi"))
-    return timed(partial(plainly, paths), warm_up=partial(plainly, paths[:1]))
+    return _plainly_timed(plainly, videos)
 
 
 def flow(side: str, source: str, width: int = 64, stages: int = 5) -> Timing:
