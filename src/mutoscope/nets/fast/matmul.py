@@ -4,9 +4,9 @@ In the other basis, a batch is up to three times its size and the filters ten. S
 are there at once, and what is large is made again for the gradients and not kept.
 """
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import torch
@@ -92,12 +92,13 @@ class Basis(NamedTuple):
     def untransform(self, x: Tensor, batch: int) -> Tensor:
         channels = x.shape[2] // math.prod(axis.phases for axis in self.tilings)
         windows = _along_axes(x, [matrix.T for matrix in self.matrices])
-        total = x.new_zeros(batch, *(axis.padded for axis in self.tilings), channels)
-        # Windows overlap, so they are added in pieces that don't.
-        pieces = [[slice(at, at + a.step) for at in range(0, a.window, a.step)] for a in self.tilings]
-        for piece in itertools.product(*pieces):
+        # Windows that overlap are added in pieces that don't.
+        pieces = list(product(*([slice(n, n + a.step) for n in range(0, a.window, a.step)] for a in self.tilings)))
+        new, write = (x.new_zeros, Tensor.add_) if len(pieces) > 1 else (x.new_empty, Tensor.copy_)
+        total = new((batch, *(axis.padded for axis in self.tilings), channels))
+        for piece in pieces:
             places = self._windows(total)
-            places[piece].add_(windows.view(places.shape)[piece])
+            write(places[piece], windows.view(places.shape)[piece])
         return self._padded(total, -1)
 
     def _padded(self, x: Tensor, sign: int) -> Tensor:

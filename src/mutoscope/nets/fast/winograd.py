@@ -22,7 +22,8 @@ from mutoscope.nets.fast.matmul import Basis, Layer, TiledConvolution, Tiling
 # More points save more multiplications and lose more digits. Within these, errors stay near 1e-5 of the output's size.
 MAX_POINTS, MAX_POINTS_OF_ALL_AXES = 9, 8**3
 # Writing one number to memory takes about as long as this many multiplications inside a large matrix product.
-COST_OF_A_WRITE = 48
+# With narrower vectors than AVX-512's, a multiplication takes twice as long.
+COST_OF_A_WRITE = 48 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 24
 # Launching the dozen small operations here, in the same unit.
 FIXED_COST = 100e6
 
@@ -114,7 +115,7 @@ def _cost(axes: Sequence[Axis], batch: int, inputs: int, outputs: int) -> float:
 
 @lru_cache(maxsize=256)
 def plan(axes: tuple[Axis, ...], batch: int, inputs: int, outputs: int) -> tuple[Axis, ...] | None:
-    """Return the quickest tiling, or None where direct convolution should win. Only shapes decide, not timing."""
+    """Return the quickest tiling, or None where direct convolution should win. Nothing is timed to decide."""
     if any(a.taps > MAX_POINTS or a.outputs < 1 for a in axes):
         return None
     choices = [[a._replace(tile=m) for m in range(1, MAX_POINTS - a.taps + 2 if a.taps > 1 else 2)] for a in axes]
