@@ -29,6 +29,7 @@ class DataNeeds(NamedTuple):
         trained_tasks: The kinds of pairs that it learns from.
         scored_tasks: The kinds of pairs that it is scored on.
         classes: The classes that it already has.
+        labels: Whether it wants labels with clips that are otherwise served without.
         cross_validates: Whether it tests on every video, each with a classifier that never saw it.
         split_record: The split that it was trained with.
         seen: The videos that are not held out from it.
@@ -44,6 +45,7 @@ class DataNeeds(NamedTuple):
     split_record: dict[str, Any] | None = None
     seen: Seen = frozendict()
     is_known: Callable[[Video], bool] | None = None
+    labels: bool = False
 
 
 class DataInfo(NamedTuple):

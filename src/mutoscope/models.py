@@ -71,6 +71,17 @@ def load_generator(path: str | Path, trust_code: bool = False) -> TrainedGenerat
     return TrainedGenerator(generator, stored["steps"])
 
 
+def load_gan(path: str | Path) -> tuple[nets.VideoGenerator, nets.Discriminator, nets.Discriminator]:
+    """Load a generator, with its image and its video discriminator."""
+    source = Source(path)
+    stored = source.read("gan")
+    image, video = (
+        restore(nets.Discriminator, stored["discriminators"][kind], _discriminator_weights(stored, kind), path)
+        for kind in ("image", "video")
+    )
+    return source.restore(nets.VideoGenerator, stored), image, video
+
+
 def load_flownet(path: str | Path) -> nets.FlowNetwork:
     """Load a geometry network; from a run folder, its best."""
     source = Source(path)
@@ -171,10 +182,13 @@ def _discriminator(source: Source, stored: Stored) -> nets.Encoder:
     kind, spec = source.discriminator, ClipSpec(**stored["clip_spec"])
     class_of(nets.Discriminator, recipe := stored["discriminators"][kind], source.trust_code)
     frames = spec.frames if kind == "video" else 1
-    encoder = nets.DiscriminatorEncoder(recipe, spec.size[0], frames, spec.stride, spec.crop, spec.fps)
-    weights = {k.removeprefix(f"{kind}."): v for k, v in stored["discriminator_weights"].items() if k.startswith(kind)}
-    load_weights(encoder.body, weights, source.name)
+    encoder = nets.DiscriminatorEncoder(recipe, spec.size, frames, spec.stride, spec.crop, spec.fps)
+    load_weights(encoder.body, _discriminator_weights(stored, kind), source.name)
     return encoder
+
+
+def _discriminator_weights(stored: Stored, kind: str) -> dict[str, torch.Tensor]:
+    return {k.removeprefix(f"{kind}."): v for k, v in stored["discriminator_weights"].items() if k.startswith(kind)}
 
 
 def _flow_encoder(source: Source, stored: Stored) -> nets.Encoder:

@@ -92,7 +92,7 @@ def test_spans_arrays_and_oblong_sizes_give_the_same_clips_read_or_cached(tmp_pa
     path, pixels = (Path("clip"), frames) if in_memory else (encode(tmp_path / "a.mkv", frames), None)
     spans = {None: range(50), (0.2, 0.6): range(5, 15), (1.6, 1e6): range(40, 50), (1, np.inf): range(25, 50)}
     videos = [Video(path, span=span, pixels=pixels) for span in spans]
-    store, report = open_videos(VideoIndex("spans", [*videos, videos[0]._replace(span=(0, 0.2))]), spec)
+    store, report, _ = open_videos(VideoIndex("spans", [*videos, videos[0]._replace(span=(0, 0.2))]), spec)
     assert not report.skipped
     assert store.read(4)[:4, 6, 10, 0].tolist() == [0, 1, 3, 4]  # five frames, stretched to a clip
     for number, (video, times) in enumerate(zip(videos, spans.values(), strict=True)):
@@ -256,7 +256,7 @@ def test_reading_leaves_nothing_mapped_or_open(tmp_path):
 
 
 def opened(root):
-    return open_videos(VideoIndex("here", VideoIndex.under(root).videos), ClipSpec(16, 4, 2))
+    return open_videos(VideoIndex("here", VideoIndex.under(root).videos), ClipSpec(16, 4, 2))[:2]
 
 
 def test_skipped_videos_are_named_with_their_cause(tmp_path, capsys):

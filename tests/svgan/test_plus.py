@@ -56,7 +56,7 @@ def test_real_and_generated_clips_share_a_pass_only_where_that_changes_nothing(n
         norm == "batch"
     )
     real, fake = torch.rand(2, 16, 3, 32, 32), torch.rand(2, 16, 3, 32, 32) / 4
-    torch.testing.assert_close(list(discriminator.logits(real, fake)), [discriminator.network(x) for x in (real, fake)])
+    torch.testing.assert_close([each.logits for each in discriminator.predict(real, fake)], [discriminator.network(x) for x in (real, fake)])
 
 
 def test_spread_frames_are_evenly_spaced_from_any_start():
@@ -71,7 +71,7 @@ def test_the_image_discriminators_gain_and_the_video_discriminators_rate():
         torch.rand(2, 1, 3, 32, 32),
     )
     discriminator, trainer = module.discriminators["image"], quiet_trainer(max_steps=1)
-    torch.testing.assert_close(*discriminator.logits(clips), 2 * discriminator.network(clips[:, 0]))
+    torch.testing.assert_close(discriminator.predict(clips)[0].logits, 2 * discriminator.network(clips[:, 0]))
     trainer.fit(module.train(), iter([torch.rand(2, 16, 3, 32, 32)]))
     assert [optimizer.param_groups[0]["lr"] for optimizer in trainer.optimizers] == [0.4, 0.4, 0.1]
 
@@ -80,7 +80,7 @@ def test_what_each_discriminator_is_shown():
     module, shown = tiny_module(image_frames=3, video_share=0.25), []
     for discriminator in module.discriminators.values():
         discriminator.network.register_forward_pre_hook(lambda _, pixels: shown.append(pixels[0].shape[:-3]))
-        discriminator.logits(torch.rand(5, 16, 3, 32, 32))
+        discriminator.predict(torch.rand(5, 16, 3, 32, 32))
     assert shown == [(15,), (2, 16)]
 
 

@@ -4,8 +4,9 @@ from typing import Literal
 
 lazy from mutoscope.cli.results import print_result
 lazy from mutoscope.devices import pick_device
+lazy from mutoscope.files import expand_home
 lazy from mutoscope.inference.outputs import guarding
-lazy from mutoscope.inference.sampling import Sampling
+lazy from mutoscope.inference.sampling import Sampling, steered
 lazy from mutoscope.inference.score import score_videos
 lazy from mutoscope.models import load_generator
 
@@ -18,6 +19,8 @@ def sample(
     frames: int | None = None,
     seed: int = 0,
     mode: Literal["random", "grid", "appearance", "motion"] = "random",
+    label: str | None = None,
+    first_frame: str | None = None,
     fps: float | None = None,
     overwrite: bool = False,
     device: str = "auto",
@@ -34,13 +37,16 @@ def sample(
         seed: Fixes the clips.
         mode: random: unrelated clips. grid: a row shares its appearance, and a column its motion.
             appearance, motion: each row goes from one such code to another, with the other code held.
+        label: The class of every clip, for a run that was trained with --model.condition label.
+        first_frame: An image that every clip begins with, or a video whose first frame is taken, for a run that was
+            trained with --model.condition first_frame. It is cropped and scaled as the training videos were.
         fps: Frames a second: 12.5 by default.
         overwrite: Let --out replace a file that this command didn't write.
         device: cpu, cuda, cuda:1, mps or auto.
         trust_code: Let a run import a generator class from outside mutoscope.
     """
-    generator = load_generator(run, trust_code).generator.to(pick_device(device))
-    with guarding(out, "sample", overwrite=overwrite):
+    generator = steered(load_generator(run, trust_code).generator.to(pick_device(device)), label, first_frame)
+    with guarding(out, "sample", [expand_home(first_frame)] if first_frame else [], overwrite):
         print(Sampling(generator, count, generator.frames if frames is None else frames, seed, mode).write(out, fps))
 
 

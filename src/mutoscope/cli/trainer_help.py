@@ -29,7 +29,7 @@ ALL, SCORING = tuple(DESCRIPTIONS), ("fit", "validate", "test")
 OPTIONS: dict[str, list[tuple[str, tuple[str, ...], str]]] = {
     "Settings": [
         ("-c CONFIG", ALL, "A preset (see: mutoscope presets), a YAML file or a run. Repeat it: later ones win."),
-        ("--model.init_from RUN", ("fit", "test"), "What geometry, fine-tuning or the probe starts from."),
+        ("--model.init_from RUN", ("fit", "test"), "What a GAN, geometry, fine-tuning or the probe starts from."),
         ("--seed_everything N", SCORING, "Fixes the run: 0 by default."),
         ("--trust_code", ALL, "Let a run's config import classes from outside mutoscope."),
         ("--print_config", ALL, "Print every setting, and stop."),

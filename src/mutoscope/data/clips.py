@@ -6,29 +6,36 @@ from collections import Counter
 from dataclasses import replace
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from rich.filesize import decimal
 from torch import Tensor
 
-from mutoscope.batches import DataInfo, DataNeeds, ScoringBatch, to_unit
+from mutoscope.batches import DataInfo, DataNeeds, LabelledBatch, ScoringBatch, to_unit
 from mutoscope.clips import ClipSpec, Crop, Report, VideoIndex, as_size, as_strides, span
 from mutoscope.clips.cache import Entry
 from mutoscope.clips.offsets import count_offsets, distinct_clips
 from mutoscope.clips.reader import too_short
 from mutoscope.clips.shapes import MovingShapes
 from mutoscope.clips.store import Frames, FrameStore, cache_videos, reading_notes
-from mutoscope.data.base import StepDataModule, TrainingLoader, announce
+from mutoscope.data.base import StepDataModule, TrainingLoader, announce, optional_folder
 from mutoscope.data.batching import ClipsByStep, ScoringLoader
 from mutoscope.data.indexes import PublishedDataset
+from mutoscope.data.labelled.tables import index_labelled
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.media import Decoder, Reading, Skipped
 from mutoscope.seeds import derive_seed
-from mutoscope.text import counted, printable
+from mutoscope.text import counted, first_few, printable
 
 VARIABLE, UNTIMED = "variable", "unknown"
 MOST_CLIPS_A_VIDEO = 128  # which are in memory while it is decoded
+
+
+class OpenVideos(NamedTuple):
+    frames: Frames
+    report: Report
+    labels: list[str]
 
 
 class ClipDataModule(StepDataModule):
@@ -52,6 +59,8 @@ class ClipDataModule(StepDataModule):
         fps: float | None = None,
         decoder: Decoder = "pyav",
         cached_clips: int | None = None,
+        labels: str | Path | None = None,
+        class_level: int | None = None,
     ) -> None:
         """Nothing is read until the videos are needed.
 
@@ -73,31 +82,44 @@ class ClipDataModule(StepDataModule):
             decoder: What decodes video files. decord comes with the extra mutoscope[decord], and reads fewer kinds.
             cached_clips: Train on only about this many clips, spread over the videos, so that time and disk space
                 don't grow with the folder. By default every frame is cached, and a clip may start at any.
+            labels: A table with the columns video and label, and optionally start and end. Only what it labels is
+                used. Without one, a GAN that is steered by label takes its classes from the folders.
+            class_level: Which folder names the class, if several may: from 1 below the root, or from -1 above a video.
         """
         super().__init__(root, batch_size, num_workers, seed)
         require_at_least(2, score_clips=score_clips, cached_clips=cached_clips)
-        self.cached_clips = cached_clips
+        self.cached_clips, self.labels, self.class_level = cached_clips, optional_folder("labels", labels), class_level
         self.clip_spec = ClipSpec(as_size(size), frames, as_strides(stride), crop, fps, mirror)
         self.score_clips, self.decoder = score_clips, Reading(fps, decoder).decoder
 
     def connect(self, needs: DataNeeds) -> DataInfo:
-        return super().connect(needs)._replace(clip_spec=self.clip_spec)
+        if needs.labels != self.needs.labels and self.labels is None:  # class folders may hold fewer videos
+            for name in ("_index", "_opened"):
+                vars(self).pop(name, None)
+        info = super().connect(needs)._replace(clip_spec=self.clip_spec)
+        return info._replace(classes=self._classes) if needs.labels else info
 
     @property
     def videos(self) -> Frames:
         """The usable videos. The first use fills the cache."""
-        return self._opened[0]
+        return self._opened.frames
 
     @property
     def report(self) -> Report:
-        return self._opened[1]
+        return self._opened.report
 
     def prepare_data(self) -> None:
         _ = self._opened
 
     def train_dataloader(self) -> TrainingLoader:
         rank, _ = self._rank_and_world_size()
-        return self._clip_loader(ClipsByStep(self.videos, self._cached_spec, self.batch_size, self.seed, rank))
+        batches = ClipsByStep(self.videos, self._cached_spec, self.batch_size, self.seed, rank)
+        if self.needs.labels:
+            number_of = {name: number for number, name in enumerate(self._classes)}
+            if unknown := sorted(set(self._opened.labels) - number_of.keys()):
+                raise UserError(f"The GAN has no class {first_few(unknown)}. Fine-tune it, with --model.init_from.")
+            batches.labels = np.array([number_of[label] for label in self._opened.labels], np.int64)
+        return self._clip_loader(batches)
 
     def val_dataloader(self) -> ScoringLoader:
         return self._scoring_loader("validate")
@@ -105,8 +127,12 @@ class ClipDataModule(StepDataModule):
     def test_dataloader(self) -> ScoringLoader:
         return self._scoring_loader("test")
 
-    def on_after_batch_transfer(self, batch: Tensor | ScoringBatch, dataloader_idx: int = 0) -> Tensor | ScoringBatch:
-        return batch._replace(clips=to_unit(batch.clips)) if isinstance(batch, ScoringBatch) else to_unit(batch)
+    def on_after_batch_transfer(self, batch: Tensor | LabelledBatch | ScoringBatch, dataloader_idx: int = 0) -> Any:
+        return to_unit(batch) if isinstance(batch, Tensor) else batch._replace(clips=to_unit(batch.clips))
+
+    @property
+    def _classes(self) -> list[str]:
+        return self.needs.classes or sorted(set(self._opened.labels))
 
     def _scoring_loader(self, stage: str) -> ScoringLoader:
         if self.cached_clips:
@@ -117,9 +143,17 @@ class ClipDataModule(StepDataModule):
 
     @cached_property
     def _index(self) -> VideoIndex | None:
+        if self.labels and (self.dataset or self.root is None):
+            raise UserError("--data.labels is for a folder of your own videos. Name it with --data.root.")
         if self.dataset is None and self.root is None:
             return None
-        index = self.dataset.open(self.root) if self.dataset else VideoIndex.under(self.root or Path())
+        root = self.root or Path()
+        if self.dataset:
+            index = self.dataset.open(self.root)
+        elif self.labels or self.needs.labels:
+            index = index_labelled(root, self.labels, self.class_level, "unlabelled")
+        else:
+            index = VideoIndex.under(root)
         if (found := len(index.videos)) > (self.cached_clips or found):
             index.videos = [
                 index.videos[place] for place in np.linspace(0, found - 1, self.cached_clips or 0, dtype=int)
@@ -135,19 +169,17 @@ class ClipDataModule(StepDataModule):
         return replace(self.clip_spec, per_video=each)
 
     @cached_property
-    def _opened(self) -> tuple[Frames, Report]:
+    def _opened(self) -> OpenVideos:
         spec = self._cached_spec
         if self._index is not None:
             return open_videos(self._index, spec, self.decoder)
-        if spec.size[0] != spec.size[1]:
-            raise UserError("Give --data.root a folder of videos. The built-in ones are square.")
         # One frame to spare makes two clips a video, which is enough for a full score.
-        shapes = MovingShapes(spec.size[0], span(spec.frames, spec.strides[-1]) + 1)
+        shapes = MovingShapes(spec.size, span(spec.frames, spec.strides[-1]) + 1)
         clause, counts = _contents(shapes, spec)
-        return shapes, Report("Built-in moving shapes", [clause], counts=counts)
+        return OpenVideos(shapes, Report("Built-in moving shapes", [clause], counts=counts), shapes.labels)
 
 
-def open_videos(index: VideoIndex, spec: ClipSpec, decoder: Decoder = "pyav") -> tuple[FrameStore, Report]:
+def open_videos(index: VideoIndex, spec: ClipSpec, decoder: Decoder = "pyav") -> OpenVideos:
     """Cache the videos, name those that hold no clip, and stop if too few do."""
     index.require_videos()
     needed = spec.frames if spec.per_video else spec.span
@@ -183,7 +215,8 @@ def open_videos(index: VideoIndex, spec: ClipSpec, decoder: Decoder = "pyav") ->
     counts |= {"cache_folder": folder, "cache_bytes": size, "frame_rates": rates, "fps": spec.fps}
     report = index.report(len(usable), found, skipped, [*notes, f"Cache: {folder}"], **counts)
     report.found.append(f"{decimal(size)} cached")
-    return store, report
+    labels = [video.label for video, entry in outcomes if isinstance(entry, Entry) and entry.info["length"] >= needed]
+    return OpenVideos(store, report, labels)
 
 
 def _contents(videos: Frames, spec: ClipSpec) -> tuple[str, dict[str, Any]]:

@@ -12,11 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mutoscope.batches import to_unit
+from mutoscope.clips import Video
+from mutoscope.clips.reader import read_frames, resize
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.files import expand_home, output_suffix, require_empty
 from mutoscope.host import usable_cores
 from mutoscope.inference.score_models import spec_tag
-from mutoscope.media import ENCODINGS, write_tagged_array, write_video
+from mutoscope.media import ENCODINGS, holds_video, is_image, read_picture, write_tagged_array, write_video
 from mutoscope.nets.gan import Latents, VideoGenerator, seeded_latents, stream
 from mutoscope.text import track
 from mutoscope.transforms.clips import per_sample
@@ -36,6 +39,18 @@ def _interpolate(start: Tensor, end: Tensor, share: Tensor) -> Tensor:
     """Mix along an arc, so that a mix of two standard normal codes is standard normal too. A line would shrink it."""
     angle = per_sample(share.to(start), start) * math.pi / 2
     return angle.cos() * start + angle.sin() * end
+
+
+def steered(generator: VideoGenerator, label: str | None, first_frame: str | Path | None) -> VideoGenerator:
+    """Return the generator under the conditions that are given."""
+    if label is not None:
+        generator = generator.with_label(label)
+    if first_frame is not None:
+        path, spec = expand_home(first_frame), generator.clip_spec
+        pixels = read_picture(path)[None] if is_image(path) and not holds_video(path) else None
+        frame = next(read_frames(Video(path, pixels=pixels), spec))
+        generator = generator.with_first_frame(to_unit(torch.tensor(resize(frame, spec))).movedim(-1, 0))
+    return generator
 
 
 @dataclass(frozen=True)

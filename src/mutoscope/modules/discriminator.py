@@ -1,17 +1,25 @@
-"""A discriminator together with its pretext task."""
+"""A discriminator together with its pretext task, and with a classifier if generation is steered by label."""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from mutoscope.errors import UserError
-from mutoscope.losses.svgan import LossAndAccuracy, fake_loss, real_loss
+from mutoscope.losses.svgan import LossAndAccuracy, classification, fake_loss, real_loss
 from mutoscope.modules.pretext import PretextTask
 from mutoscope.nets import Discriminator
 from mutoscope.transforms.augment import diff_augment
-from mutoscope.transforms.clips import randint, take
+from mutoscope.transforms.clips import per_sample, randint, take
+
+LABEL_WEIGHT = 0.3
+
+
+class Prediction(NamedTuple):
+    logits: Tensor
+    label_loss: Tensor | float = 0.0
 
 
 def spread_frames(clips: Tensor, count: int) -> Tensor:
@@ -45,21 +53,41 @@ class MultiTaskDiscriminator(nn.Module):
         super().__init__()
         self.network, self.task = network, task
         self.augment, self.frames, self.share, self.gain = augment, frames, share, gain
+        self.classifier: nn.Linear | None = None
 
-    def logits(self, *batches: Tensor) -> Sequence[Tensor]:
-        """Return logits for each of these equally long batches. They share a pass, unless BatchNorm would mix them."""
+    def add_classifier(self, classes: int, size: tuple[int, int], frames: int) -> None:
+        channels = feature_shape(self.network, *(() if self.frames else (frames,)), 3, *size)[0]
+        self.classifier = nn.utils.skip_init(nn.Linear, 2 * channels, classes)
+        for weight in self.classifier.parameters():
+            nn.init.zeros_(weight)
+
+    def predict(self, *batches: Tensor, labels: Tensor | None = None) -> Sequence[Prediction]:
+        """Predict for each of these equally long batches. They share a pass, unless BatchNorm would mix them."""
         if len(batches) > 1 and self.network.mixes_samples:
-            return [self.logits(clips)[0] for clips in batches]
-        clips = torch.cat([clips[: math.ceil(self.share * len(clips))] for clips in batches])
+            return [self.predict(clips, labels=labels)[0] for clips in batches]
+        count = math.ceil(self.share * len(batches[0]))
+        clips = torch.cat([clips[:count] for clips in batches])
         pixels = spread_frames(clips, self.frames) if self.frames else clips
-        return (self.gain * self.network(diff_augment(pixels) if self.augment else pixels)).chunk(len(batches))
+        pixels = diff_augment(pixels) if self.augment else pixels
+        if labels is None or self.classifier is None:
+            return [Prediction(logits) for logits in (self.gain * self.network(pixels)).chunk(len(batches))]
+        features = self.network.features(pixels)
+        logits, pooled = self.gain * self.network.judge(features), features.flatten(2)
+        scores = self.classifier(torch.cat([pooled.mean(2), pooled.amax(2)], 1)).float()
+        labels = labels[:count].repeat_interleave(self.frames or 1)
+        # The class's score joins the logits (Miyato and Koyama, 2018), so a clip must look real for its own class.
+        return [
+            Prediction(part + per_sample(own.gather(1, labels[:, None]), part), classification(own, labels).loss)
+            for part, own in zip(logits.chunk(len(batches)), scores.chunk(len(batches)), strict=True)
+        ]
 
-    def discriminator_loss(self, real: Tensor, fake: Tensor) -> Tensor:
-        of_real, of_fake = self.logits(real, fake)
-        return real_loss(of_real) + fake_loss(of_fake)
+    def discriminator_loss(self, real: Tensor, fake: Tensor, labels: Tensor | None = None) -> Tensor:
+        of_real, of_fake = self.predict(real, fake, labels=labels)
+        return real_loss(of_real.logits) + fake_loss(of_fake.logits) + of_real.label_loss
 
-    def generator_loss(self, fake: Tensor) -> Tensor:
-        return real_loss(*self.logits(fake))
+    def generator_loss(self, fake: Tensor, labels: Tensor | None = None) -> Tensor:
+        (of_fake,) = self.predict(fake, labels=labels)
+        return real_loss(of_fake.logits) + LABEL_WEIGHT * of_fake.label_loss
 
     def pretext(self, clips: Tensor, real: bool) -> LossAndAccuracy:
         assert self.task is not None

@@ -1,11 +1,11 @@
 """What any video GAN needs: an optimizer for each network, an averaged generator, samples and scores."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import asdict
 from functools import partial, wraps
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import torch
 from lightning import Callback
@@ -14,19 +14,22 @@ from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from mutoscope.clips import ClipSpec
+from mutoscope.batches import DataNeeds
+from mutoscope.clips import ClipSpec, as_size
 from mutoscope.errors import UserError
 from mutoscope.modules.base import Pictures, TaskModule
 from mutoscope.modules.cuda_graph import GraphedStep, Step
 from mutoscope.modules.discriminator import MultiTaskDiscriminator
 from mutoscope.modules.optimizers import Soap
 from mutoscope.modules.scoring import GenerationScoring
+from mutoscope.nets.conditional import ConditionalGenerator, FirstFrameGenerator, LabelGenerator
 from mutoscope.nets.gan import VideoGenerator, generate, seeded_latents
 from mutoscope.storage.formats import SECTION
 from mutoscope.viz.sheets import side_by_side
 
 CALIBRATION_BATCHES, CALIBRATION_CLIPS = 4, 16
 CLIPS_SHOWN = 16
+Condition = Literal["none", "label", "first_frame"]
 BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 
 
@@ -73,12 +76,12 @@ def frozen(networks: Iterable[nn.Module]) -> Iterator[None]:
             weight.requires_grad_(True)
 
 
-def gan_step(updates: Callable[[Any, Tensor], dict[str, Tensor]]) -> Callable[..., None]:
+def gan_step(updates: Step) -> Callable[..., None]:
     """Make a `training_step` of a method that calls `minimize`, last for the generator, and returns metrics to log."""
 
     @wraps(updates)
-    def training_step(gan: VideoGAN, real: Tensor, *_: int) -> None:
-        gan.run_step(partial(updates, gan), real)
+    def training_step(gan: VideoGAN, batch: Any, *_: int) -> None:
+        gan.run_step(partial(updates, gan), batch)
 
     return training_step
 
@@ -89,15 +92,35 @@ class VideoGAN(TaskModule):
     kind, monitor = "gan", "val/fvd"
 
     def __init__(
-        self, generator: VideoGenerator, discriminators: dict[str, MultiTaskDiscriminator], average_decay: float
+        self,
+        generator: VideoGenerator,
+        discriminators: dict[str, MultiTaskDiscriminator],
+        average_decay: float,
+        condition: Condition,
+        classes: list[str] | None,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.generator = generator
+        self.generator, self.average_decay = generator, average_decay
         self.discriminators = cast(dict[str, MultiTaskDiscriminator], nn.ModuleDict(discriminators))
-        self.average = AveragedGenerator(generator, average_decay) if average_decay else None
+        self.condition, self.classes = condition, classes
+        self._steer()
         self._graph: Step | None = None
         self._real_clips: list[Tensor] = []
+
+    @property
+    def backbone(self) -> VideoGenerator:
+        return self.generator.backbone if isinstance(self.generator, ConditionalGenerator) else self.generator
+
+    def needs(self) -> DataNeeds:
+        return DataNeeds(labels=self.condition == "label", classes=self.classes)
+
+    def connect(self, datamodule: object, training: bool) -> None:
+        super().connect(datamodule, training)
+        if self.condition == "label" and not self.classes:
+            if not self.data.classes:
+                raise UserError("A loader has no names for its labels. Give the module its classes.")
+            self._set_classes(self.data.classes)
 
     def minimize(self, network: nn.Module, loss: Tensor) -> None:
         """Take one optimizer step on `network`."""
@@ -117,13 +140,13 @@ class VideoGAN(TaskModule):
         if network is not self.generator:
             strategy.optimizer_step(optimizer, lambda: None)
 
-    def run_step(self, updates: Step, real: Tensor) -> None:
-        self._check_clips(real)
+    def run_step(self, updates: Step, batch: Any) -> None:
+        real, *labels = self._checked(batch)
         if self._graph is None and self.uses_cuda_graph and self.fused:
             self._graph = GraphedStep(updates, self.trainer.optimizers)
         if len(self._real_clips) < CLIPS_SHOWN:
             self._real_clips += real[: CLIPS_SHOWN - len(self._real_clips)].cpu()
-        metrics = (self._graph or updates)(real)
+        metrics = (self._graph or updates)(real, *labels)
         # Outside the graph, so that Lightning counts the step even when that is replayed.
         self._optimizer_of(self.generator).step()
         for optimizer in self.trainer.optimizers:
@@ -147,6 +170,8 @@ class VideoGAN(TaskModule):
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
         super().restore(checkpoint)
+        if self.condition == "label":
+            self._set_classes(checkpoint[SECTION]["network"]["init_args"]["classes"])
         self.generator.clip_spec = ClipSpec(**checkpoint[SECTION]["clip_spec"])
 
     def pictures(self, batch: Any) -> Pictures:
@@ -189,9 +214,28 @@ class VideoGAN(TaskModule):
     def compilable(self) -> list[tuple[nn.Module, str]]:
         losses = ("discriminator_loss", "generator_loss", "pretext")
         return [
-            (self.generator, "sample"),
+            (self.generator, "sample_with_losses"),
             *((owner, loss) for owner in self.discriminators.values() for loss in losses),
         ]
+
+    def _set_classes(self, classes: list[str]) -> None:
+        if classes != self.classes:
+            self.classes = self.hparams["classes"] = classes
+            self._steer()
+
+    def _steer(self) -> None:
+        """Give the generator its condition. What it has already learned of the same one, it keeps."""
+        generator = self.generator
+        if self.condition == "none":
+            self.generator = self.backbone
+        elif self.condition == "first_frame" and not isinstance(generator, FirstFrameGenerator):
+            self.generator = FirstFrameGenerator(self.backbone)
+        elif self.condition == "label" and self.classes:
+            if not isinstance(generator, LabelGenerator) or generator.classes != self.classes:
+                self.generator = LabelGenerator(self.backbone, self.classes)
+            for discriminator in self.discriminators.values():
+                discriminator.add_classifier(len(self.classes), as_size(generator.size), generator.frames)
+        self.average = AveragedGenerator(self.generator, self.average_decay) if self.average_decay else None
 
     def _networks(self) -> list[nn.Module]:
         return [self.generator, *self.discriminators.values()]
@@ -201,11 +245,16 @@ class VideoGAN(TaskModule):
         assert isinstance(optimizers, list)
         return optimizers[self._networks().index(network)]
 
-    def _check_clips(self, clips: Tensor) -> None:
-        shape = (self.generator.frames, 3, self.generator.size, self.generator.size)
+    def _checked(self, batch: Any) -> Sequence[Tensor]:
+        """Return the batch as clips, and their labels if there must be any."""
+        if self.condition == "label" and not (isinstance(batch, tuple | list) and len(batch) == 2):
+            raise UserError("To be steered by label, a GAN needs batches of clips and their labels, as a pair.")
+        parts = batch if self.condition == "label" else [batch]
+        clips, shape = parts[0], (self.generator.frames, 3, *as_size(self.generator.size))
         if not isinstance(clips, Tensor) or not clips.is_floating_point() or clips.shape[1:] != shape:
             given = f"{clips.dtype} {tuple(clips.shape)}" if isinstance(clips, Tensor) else type(clips).__name__
             raise UserError(
                 f"A batch must be float clips (B, {', '.join(map(str, shape))}) in [0, 1], like the generator's, not "
                 f"{given}. Give the data and the networks the same size and frames."
             )
+        return parts

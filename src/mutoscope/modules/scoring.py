@@ -116,7 +116,7 @@ class GenerationScoring(Callback):
         self.result = score_result(
             Comparison(
                 ClipFeatures(real, videos, (height, width), spec and spec.strides),
-                ClipFeatures(fake, ids, (self._generator.size, self._generator.size), (1,)),
+                ClipFeatures(fake, ids, as_size(self._generator.size), (1,)),
             ),
             self._network,
             frames=frames,

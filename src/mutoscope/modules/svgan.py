@@ -1,14 +1,17 @@
 """Self-supervised video GANs (Hyun, Kim and Heo, CVPR 2021)."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from torch import Tensor
 
+from mutoscope.clips import as_size
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.losses.svgan import LossAndAccuracy
+from mutoscope.models import load_gan
 from mutoscope.modules import pretext
 from mutoscope.modules.discriminator import MultiTaskDiscriminator, feature_shape
-from mutoscope.modules.gan import VideoGAN, frozen, gan_step
+from mutoscope.modules.gan import Condition, VideoGAN, frozen, gan_step
 from mutoscope.nets import (
     Discriminator,
     MoCoGANGenerator,
@@ -46,6 +49,9 @@ class SVGANModule(VideoGAN):
         video_share: The share of a batch's clips that the video discriminator sees. It takes most of a step's time.
         compile: Use torch.compile. By default, on a GPU when the run is long enough to repay it.
         cuda_graph: On one GPU, replay each step as a CUDA graph, if every network is `capturable`.
+        condition: What steers generation: nothing, a clip's class, or its first frame.
+        classes: Their names, for a loader that has no datamodule to give them.
+        init_from: A GAN's run, checkpoint or export to fine-tune. Its networks take the place of those named here.
     """
 
     def __init__(
@@ -73,6 +79,9 @@ class SVGANModule(VideoGAN):
         video_share: float = 1.0,
         compile: bool | None = None,
         cuda_graph: bool = True,
+        condition: Condition = "none",
+        classes: list[str] | None = None,
+        init_from: str | Path | None = None,
     ) -> None:
         require_at_least(
             0, lambda_d=lambda_d, lambda_g=lambda_g, learning_rate=learning_rate, weight_decay=weight_decay
@@ -85,13 +94,15 @@ class SVGANModule(VideoGAN):
         require_at_least(1, image_frames=image_frames)
         if not 0 < video_share <= 1:
             raise UserError(f"video_share must be above 0 and at most 1, not {video_share}.")
+        if init_from is not None:
+            generator, image_discriminator, video_discriminator = load_gan(init_from)
         generator = _built(VideoGenerator, generator) or MoCoGANGenerator()
-        size, frames = generator.size, generator.frames
+        size, frames = as_size(generator.size), generator.frames
         image = _built(Discriminator, image_discriminator) or MoCoGANImageDiscriminator()
-        video = _built(Discriminator, video_discriminator) or MoCoGANVideoDiscriminator(size, frames)
+        video = _built(Discriminator, video_discriminator) or MoCoGANVideoDiscriminator(generator.size, frames)
 
-        image_channels, *_ = feature_shape(image, 3, size, size)
-        video_channels, steps, *_ = feature_shape(video, frames, 3, size, size)
+        image_channels, *_ = feature_shape(image, 3, *size)
+        video_channels, steps, *_ = feature_shape(video, frames, 3, *size)
         image_tasks = {
             "appearance": lambda: pretext.AppearanceContrast(
                 image_channels, temperature, temporal_sampling, literal_contrastive
@@ -111,22 +122,23 @@ class SVGANModule(VideoGAN):
             ),
             "video": MultiTaskDiscriminator(video, tasks[1], diff_augment, share=video_share),
         }
-        super().__init__(generator, discriminators, average_decay)
+        super().__init__(generator, discriminators, average_decay, condition, classes)
+        self.train()
         self.lambda_d, self.lambda_g = lambda_d, lambda_g
 
         # Networks are stored as recipes, so that a checkpoint holds plain data alone.
         networks = {"generator": generator, "image_discriminator": image, "video_discriminator": video}
-        self.save_hyperparameters(ignore=list(networks))
+        self.save_hyperparameters(ignore=[*networks, "init_from"])
         self.hparams.update({name: network.recipe() for name, network in networks.items()})
 
     @gan_step
-    def training_step(self, real: Tensor) -> dict[str, Tensor]:
-        metrics = {}
-        fake = self.generator.sample(len(real))  # one pass serves both equations
+    def training_step(self, real: Tensor, labels: Tensor | None = None) -> dict[str, Tensor]:
+        fake, own_losses = self.generator.sample_with_losses(len(real), labels)  # one pass serves both equations
+        metrics = dict(own_losses)
 
         # Equation 4: each discriminator learns to tell real from fake, and to solve its task on real clips.
         for name, discriminator in self.discriminators.items():
-            loss = metrics[f"loss/{name}_discriminator"] = discriminator.discriminator_loss(real, fake.detach())
+            loss = metrics[f"loss/{name}_discriminator"] = discriminator.discriminator_loss(real, fake.detach(), labels)
             if discriminator.task is not None and self.lambda_d:
                 solved = discriminator.pretext(real, real=True)
                 loss = loss + self.lambda_d * solved.loss
@@ -136,13 +148,13 @@ class SVGANModule(VideoGAN):
         # Equation 5: the generator learns to fool both, and to make clips on which their tasks are easy.
         with frozen(self.discriminators.values()):
             image, video = self.discriminators.values()
-            loss = metrics["loss/generator"] = image.generator_loss(fake) + video.generator_loss(fake)
+            loss = metrics["loss/generator"] = image.generator_loss(fake, labels) + video.generator_loss(fake, labels)
             for discriminator in (image, video):
                 if discriminator.task is not None and self.lambda_g:
                     solved = discriminator.pretext(fake, real=False)
                     loss = loss + self.lambda_g * solved.loss
                     metrics |= _named(solved, f"{discriminator.task.name}_generated")
-            self.minimize(self.generator, loss)
+            self.minimize(self.generator, sum(own_losses.values(), loss))
         return {name: metric.detach() for name, metric in metrics.items()}
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from mutoscope.nets.classifier import Classifier, EmbeddingClassifier, SoftmaxClassifier, SVMClassifier
+from mutoscope.nets.conditional import FirstFrameGenerator, LabelGenerator
 from mutoscope.nets.encoders import DiscriminatorEncoder, Encoder, GeometryEncoder, I3DEncoder, ResNet18Encoder
 from mutoscope.nets.flownet import FlowNetS, FlowNetwork
 from mutoscope.nets.g3an import G3ANGenerator, G3ANImageDiscriminator, G3ANVideoDiscriminator

@@ -10,7 +10,7 @@ from mutoscope.clips import ClipSpec, Crop, as_size
 from mutoscope.devices import has_bfloat16, is_on
 from mutoscope.nets.fast.convolution import channels_last
 from mutoscope.nets.flownet import FlowEncoder
-from mutoscope.nets.gan import Discriminator
+from mutoscope.nets.gan import Discriminator, Size
 from mutoscope.nets.i3d import I3D
 from mutoscope.nets.network import Network, Recipe, build
 
@@ -85,12 +85,12 @@ class GeometryEncoder(Encoder):
 class DiscriminatorEncoder(Encoder):
     """The body of one of SVGAN's discriminators, on frames or clips like those that it was trained on."""
 
-    def __init__(self, discriminator: Recipe, size: int, frames: int, gap: int, crop: Crop, fps: float | None) -> None:
+    def __init__(self, discriminator: Recipe, size: Size, frames: int, gap: int, crop: Crop, fps: float | None) -> None:
         super().__init__()
         self.body = build(Discriminator, discriminator).eval()
         self.clip_spec = ClipSpec(as_size(size), frames, (gap,), crop, fps)
         with torch.no_grad():
-            self.channels = self(torch.zeros(1, frames, 3, size, size)).shape[1]
+            self.channels = self(torch.zeros(1, frames, 3, *as_size(size))).shape[1]
 
     def forward(self, clips: Tensor) -> Tensor:
         if self.clip_spec.frames == 1:

@@ -12,8 +12,17 @@ from torch.nn import functional as F
 from mutoscope.errors import require_at_least
 from mutoscope.nets.fast.convolution import Conv2d, Conv3d, ConvTranspose3d, convolve_with_still, join_still
 from mutoscope.nets.fast.spectral_norm import spectral_norm
-from mutoscope.nets.gan import Discriminator, VideoGenerator
-from mutoscope.nets.layers import FromPixels, Norm, discriminator_stages, stage_widths, time_kernels, to_pixels
+from mutoscope.nets.gan import Discriminator, Size, VideoGenerator
+from mutoscope.nets.layers import (
+    FromPixels,
+    Norm,
+    cropped,
+    discriminator_stages,
+    smallest_maps,
+    stage_widths,
+    time_kernels,
+    to_pixels,
+)
 
 
 class _GatedAttention(nn.Module):
@@ -56,9 +65,11 @@ STEPS_A_PIECE, OVERLAP, EDGE_FRAMES = 9, 5, 16
 class _Up(nn.Module):
     """A transposed convolution with spectral norm, BatchNorm and ReLU."""
 
-    def __init__(self, inputs: int, outputs: int, time: Growth = KEEP, space: Growth = KEEP) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, time: Growth = KEEP, space: tuple[Growth, Growth] = (KEEP, KEEP)
+    ) -> None:
         super().__init__()
-        kernel, stride, padding = ((t, s, s) for t, s in zip(time, space, strict=True))
+        kernel, stride, padding = zip(time, *space, strict=True)
         # BatchNorm would subtract a bias again.
         self.conv = spectral_norm(ConvTranspose3d(inputs, outputs, kernel, stride, padding, bias=False))
         self.norm = nn.BatchNorm3d(outputs)
@@ -70,7 +81,7 @@ class _Up(nn.Module):
 class _Block(nn.Module):
     """Takes each stream one scale up. The video stream's input is `still`, in every frame, beside `video`."""
 
-    def __init__(self, still: int, moving: int, outputs: int, time: Growth, space: Growth) -> None:
+    def __init__(self, still: int, moving: int, outputs: int, time: Growth, space: tuple[Growth, Growth]) -> None:
         super().__init__()
         self.spatial = _Up(still, outputs, space=space)
         self.temporal = _Up(moving, outputs, time=time)
@@ -91,7 +102,7 @@ class G3ANGenerator(VideoGenerator):
     """G3AN's three-stream generator.
 
     Args:
-        size: Frame size: 32, 64 or 128.
+        size: A frame's side, or its height and width: up to 128.
         frames: Frames in a training clip.
         width: Channels of each stream in the last block.
         appearance: Length of the appearance code.
@@ -104,7 +115,7 @@ class G3ANGenerator(VideoGenerator):
 
     def __init__(
         self,
-        size: int = 64,
+        size: Size = 64,
         frames: int = 16,
         width: int = 64,
         appearance: int = 128,
@@ -117,8 +128,11 @@ class G3ANGenerator(VideoGenerator):
         require_at_least(0, warmup=warmup)
         self.appearance, self.motion, self.warmup = appearance, motion, warmup
         widths = [8 * width, *stage_widths(size, width)[::-1]]
-        blocks = [_Block(appearance, motion, widths[0], SEED, SEED)]
-        blocks += [_Block(a, a, b, DOUBLE if i < 2 else KEEP, DOUBLE) for i, (a, b) in enumerate(pairwise(widths))]
+        rows, columns = smallest_maps(size, math.ceil)
+        blocks = [_Block(appearance, motion, widths[0], SEED, ((rows, 1, 0), (columns, 1, 0)))]
+        blocks += [
+            _Block(a, a, b, DOUBLE if i < 2 else KEEP, (DOUBLE, DOUBLE)) for i, (a, b) in enumerate(pairwise(widths))
+        ]
         if attention:
             blocks[-1].attention = FactorisedAttention(2 * widths[-2])
         self.blocks = nn.ModuleList(blocks)
@@ -135,7 +149,7 @@ class G3ANGenerator(VideoGenerator):
         video = moving
         for block in self.blocks:
             still, moving, video = block(still, moving, video)
-        return to_pixels(convolve_with_still(self.to_rgb, still, video)).transpose(1, 2)
+        return to_pixels(cropped(convolve_with_still(self.to_rgb, still, video), self.size)).transpose(1, 2)
 
     def pieces(self, appearance: Tensor, motion: Tensor) -> Iterator[Tensor]:
         starts = range(0, max(motion.shape[1] - OVERLAP, 1), STEPS_A_PIECE - OVERLAP)
@@ -164,7 +178,7 @@ class G3ANImageDiscriminator(_G3ANDiscriminator):
     """G3AN's discriminator of single frames.
 
     Args:
-        size: Frame size: 32, 64 or 128.
+        size: A frame's side, or its height and width: up to 128.
         width: Channels of the first layer.
         norm: Spectral norm, as published, or BatchNorm.
         bias: Give the convolutions biases, as published.
@@ -172,17 +186,17 @@ class G3ANImageDiscriminator(_G3ANDiscriminator):
 
     capturable = True
 
-    def __init__(self, size: int = 64, width: int = 64, norm: Norm = "spectral", bias: bool = True) -> None:
+    def __init__(self, size: Size = 64, width: int = 64, norm: Norm = "spectral", bias: bool = True) -> None:
         widths = [3, *stage_widths(size, width)]
         body = [Conv2d(a, b, 4, 2, 1, bias=bias) for a, b in pairwise(widths)]
-        super().__init__([*body, Conv2d(widths[-1], 1, 4, bias=bias)], 1, norm)
+        super().__init__([*body, Conv2d(widths[-1], 1, smallest_maps(size, math.floor), bias=bias)], 1, norm)
 
 
 class G3ANVideoDiscriminator(_G3ANDiscriminator):
     """G3AN's (2+1)D discriminator of whole clips.
 
     Args:
-        size: Frame size: 32, 64 or 128.
+        size: A frame's side, or its height and width: up to 128.
         frames: Frames in a clip.
         width: Channels of the first layer.
         norm: Spectral norm, as published, or BatchNorm.
@@ -192,7 +206,7 @@ class G3ANVideoDiscriminator(_G3ANDiscriminator):
     capturable = True
 
     def __init__(
-        self, size: int = 64, frames: int = 16, width: int = 64, norm: Norm = "spectral", bias: bool = True
+        self, size: Size = 64, frames: int = 16, width: int = 64, norm: Norm = "spectral", bias: bool = True
     ) -> None:
         widths = [3, *stage_widths(size, width)]
         taps = time_kernels(frames, len(widths) - 1)
@@ -200,5 +214,8 @@ class G3ANVideoDiscriminator(_G3ANDiscriminator):
         for (a, b), t in zip(pairwise(widths), taps, strict=True):
             body += [Conv3d(a, b, (1, 4, 4), (1, 2, 2), (0, 1, 1), bias=bias), Conv3d(b, b, (t, 1, 1), bias=bias)]
         widest, left = widths[-1], frames - sum(taps) + len(taps)
-        last = [Conv3d(widest, widest, (1, 4, 4), bias=bias), Conv3d(widest, 1, (min(left, 4), 1, 1), bias=bias)]
+        last = [
+            Conv3d(widest, widest, (1, *smallest_maps(size, math.floor)), bias=bias),
+            Conv3d(widest, 1, (min(left, 4), 1, 1), bias=bias),
+        ]
         super().__init__([*body, *last], len(last), norm)

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mutoscope.clips import ClipSpec
+from mutoscope.clips import ClipSpec, as_size
 from mutoscope.devices import true_float32
 from mutoscope.errors import UserError
 from mutoscope.nets.network import Network
 from mutoscope.seeds import derive_seed
+
+type Size = int | tuple[int, int]
+"""A frame's side, or its height and width."""
 
 
 class Latents(NamedTuple):
@@ -23,10 +26,10 @@ class Latents(NamedTuple):
 class VideoGenerator(Network):
     """Turns two standard normal codes into a clip. Subclasses define `latent_shapes` and `forward`."""
 
-    def __init__(self, size: int, frames: int) -> None:
+    def __init__(self, size: Size, frames: int) -> None:
         super().__init__()
         self.size, self.frames = size, frames
-        self.clip_spec = ClipSpec((size, size), frames)
+        self.clip_spec = ClipSpec(as_size(size), frames)
         """How its training clips were cut."""
 
     def latent_shapes(self, frames: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -34,7 +37,7 @@ class VideoGenerator(Network):
         raise NotImplementedError
 
     def forward(self, appearance: Tensor, motion: Tensor) -> Tensor:
-        """Return clips `(B, T, 3, size, size)` in [0, 1]."""
+        """Return clips `(B, T, 3, H, W)` in [0, 1]."""
         raise NotImplementedError
 
     def pieces(self, appearance: Tensor, motion: Tensor) -> Iterator[Tensor]:
@@ -45,10 +48,24 @@ class VideoGenerator(Network):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def random_latents(self, count: int) -> Latents:
+        return Latents(*(torch.randn(count, *shape, device=self.device) for shape in self.latent_shapes(self.frames)))
+
     def sample(self, count: int) -> Tensor:
         """Return clips for training, from the global random generator."""
-        codes = (torch.randn(count, *shape, device=self.device) for shape in self.latent_shapes(self.frames))
-        return self(*codes)[:, : self.frames].float()
+        return self(*self.random_latents(count))[:, : self.frames].float()
+
+    def sample_with_losses(self, count: int, labels: Tensor | None) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return clips for training, of these classes if it has any, and any losses of its own by name."""
+        return self.sample(count), {}
+
+    def with_label(self, label: str) -> Self:
+        """Return a generator of that class alone, which shares this one's weights."""
+        raise UserError("This generator takes no label. Train one with --model.condition label.")
+
+    def with_first_frame(self, image: Tensor) -> Self:
+        """Return a generator whose clips begin with an image `(3, H, W)`, and which shares this one's weights."""
+        raise UserError("This generator takes no first frame. Train one with --model.condition first_frame.")
 
 
 def seeded_latents(generator: VideoGenerator, ids: Sequence[int], seed: int, frames: int) -> Latents:

@@ -1,24 +1,43 @@
-"""Small parts that both backbones use."""
+"""Small parts that the backbones share."""
 
+import math
+from collections.abc import Callable
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
+from mutoscope.clips import as_size
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.nets.fast.convolution import Conv2d, Conv3d, channels_last
 from mutoscope.nets.fast.spectral_norm import spectral_norm
+from mutoscope.nets.gan import Size
 
 Norm = Literal["batch", "spectral"]
-SIZES = (32, 64, 128)
+LEAST_SIDE, MOST_SIDE = 16, 128
 
 
-def stage_widths(size: int, width: int) -> list[int]:
-    """Return the channels at half the frame size, a quarter, and so on down to 4×4."""
-    if size not in SIZES:
-        raise UserError(f"size must be 32, 64 or 128 for this backbone, not {size}.")
+def stage_widths(size: Size, width: int) -> list[int]:
+    """Return the channels at half the frame size, a quarter, and so on until no side is over 4."""
     require_at_least(1, width=width)
-    return [width * min(2**stage, 8) for stage in range(size.bit_length() - 3)]
+    return [width * min(2**stage, 8) for stage in range(_stages(size))]
+
+
+def smallest_maps(size: Size, rounded: Callable[[float], int]) -> tuple[int, int]:
+    """Return the height and width after those stages. A generator rounds up and crops, and a discriminator down."""
+    height, width = (rounded(side / 2 ** _stages(size)) for side in as_size(size))
+    return height, width
+
+
+def _stages(size: Size) -> int:
+    short, long = sorted(as_size(size))
+    stages = math.ceil(math.log2(max(long, 32) / 4))
+    if long > MOST_SIDE or short < max(LEAST_SIDE, 2**stages):
+        raise UserError(
+            f"size must be from {LEAST_SIDE} to {MOST_SIDE} for this backbone, and from 32 if the other side is over "
+            f"64, not {size}."
+        )
+    return stages
 
 
 def time_kernels(frames: int, layers: int) -> list[int]:
@@ -43,6 +62,11 @@ class FromPixels(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         return channels_last(pixels.movedim(-3, 1)) * 2 - 1
+
+
+def cropped(maps: Tensor, size: Size) -> Tensor:
+    height, width = as_size(size)
+    return maps[..., :height, :width]
 
 
 def to_pixels(logits: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """MoCoGAN (Tulyakov et al., 2018): a GRU moves a code, and a DCGAN decoder draws each frame."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -8,12 +9,14 @@ from torch import Tensor, nn
 
 from mutoscope.errors import require_at_least
 from mutoscope.nets.fast.convolution import Conv2d, Conv3d, ConvTranspose2d
-from mutoscope.nets.gan import Discriminator, VideoGenerator
+from mutoscope.nets.gan import Discriminator, Size, VideoGenerator
 from mutoscope.nets.layers import (
     FromPixels,
     InstanceNoise,
     Norm,
+    cropped,
     discriminator_stages,
+    smallest_maps,
     stage_widths,
     time_kernels,
     to_pixels,
@@ -26,7 +29,7 @@ class MoCoGANGenerator(VideoGenerator):
     """MoCoGAN's generator.
 
     Args:
-        size: Frame size: 32, 64 or 128.
+        size: A frame's side, or its height and width: up to 128.
         frames: Frames in a training clip.
         width: Channels of the last hidden layer.
         appearance: Length of the content code.
@@ -37,7 +40,13 @@ class MoCoGANGenerator(VideoGenerator):
     capturable = True
 
     def __init__(
-        self, size: int = 64, frames: int = 16, width: int = 64, appearance: int = 50, motion: int = 10, warmup: int = 0
+        self,
+        size: Size = 64,
+        frames: int = 16,
+        width: int = 64,
+        appearance: int = 50,
+        motion: int = 10,
+        warmup: int = 0,
     ) -> None:
         super().__init__(size, frames)
         require_at_least(0, warmup=warmup)
@@ -45,7 +54,8 @@ class MoCoGANGenerator(VideoGenerator):
         self.appearance, self.warmup = appearance, warmup
         self.gru = nn.GRUCell(motion, motion)
         widths = stage_widths(size, width)[::-1]
-        layers: list[nn.Module] = [ConvTranspose2d(appearance + motion, widths[0], 4, bias=False)]
+        seed = smallest_maps(size, math.ceil)
+        layers: list[nn.Module] = [ConvTranspose2d(appearance + motion, widths[0], seed, bias=False)]
         for wide, narrow in pairwise([*widths, 3]):
             layers += [nn.BatchNorm2d(wide), nn.ReLU(inplace=True), ConvTranspose2d(wide, narrow, 4, 2, 1, bias=False)]
         self.decoder = nn.Sequential(*layers)
@@ -72,7 +82,8 @@ class MoCoGANGenerator(VideoGenerator):
 
     def _decode(self, appearance: Tensor, states: Tensor) -> Tensor:
         codes = torch.cat([appearance[:, None].expand(-1, states.shape[1], -1), states], 2)
-        return to_pixels(self.decoder(codes.flatten(0, 1)[..., None, None])).unflatten(0, states.shape[:2])
+        frames = cropped(self.decoder(codes.flatten(0, 1)[..., None, None]), self.size)
+        return to_pixels(frames).unflatten(0, states.shape[:2])
 
 
 class _MoCoGANDiscriminator(Discriminator):
@@ -111,7 +122,7 @@ class MoCoGANVideoDiscriminator(_MoCoGANDiscriminator):
     """MoCoGAN's 3D discriminator of whole clips.
 
     Args:
-        size: Frame size: 32, 64 or 128.
+        size: A frame's side, or its height and width: up to 128.
         frames: Frames in a clip.
         width: Channels of the first layer.
         norm: BatchNorm, as published, or spectral norm.
@@ -123,7 +134,7 @@ class MoCoGANVideoDiscriminator(_MoCoGANDiscriminator):
 
     def __init__(
         self,
-        size: int = 64,
+        size: Size = 64,
         frames: int = 16,
         width: int = 64,
         norm: Norm = "batch",
@@ -137,4 +148,5 @@ class MoCoGANVideoDiscriminator(_MoCoGANDiscriminator):
             for (a, b), t in zip(pairwise(widths), taps, strict=True)
         ]
         left = frames - sum(taps) + len(taps)
-        super().__init__([*convs, Conv3d(widths[-1], 1, (min(left, 4), 4, 4), bias=bias)], norm, noise)
+        last = Conv3d(widths[-1], 1, (min(left, 4), *smallest_maps(size, math.floor)), bias=bias)
+        super().__init__([*convs, last], norm, noise)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from mutoscope.clips.shapes import OUTLINES, MovingShapes
+from mutoscope.clips.shapes import NAMES, OUTLINES, MovingShapes
 from mutoscope.data.datasets.actions import (
     HMDB51,
     HMDB51DataModule,
@@ -134,7 +134,7 @@ MOTIONS = {
 
 def write_stand_in(number: int, folder: Path) -> None:
     """Write class folders of shapes that move in three ways. Each `number` has other videos."""
-    shapes, classes = MovingShapes(SIZE, LENGTH), list(product(enumerate(("disc", "square", "triangle")), MOTIONS))
+    shapes, classes = MovingShapes(SIZE, LENGTH), list(product(enumerate(NAMES), MOTIONS))
     for place, ((outline, shape), motion) in enumerate(classes):
         for take in range(VIDEOS_A_CLASS):
             video = ((number * len(MOTIONS) + place % len(MOTIONS)) * VIDEOS_A_CLASS + take) * len(OUTLINES) + outline

@@ -29,7 +29,13 @@ from mutoscope.training.settings import FREE_TO_CHANGE, flattened
 
 NOT_IN_NAME = FREE_TO_CHANGE - {"trainer.max_steps"}
 # Options that came after format 1 are left out of a run's name while they have these, their defaults.
-LATER_DEFAULTS = {"data.gaps": "background", "data.join_copies": True, "model.untrained": False, "model.head": "svm"}
+LATER_DEFAULTS = {
+    "model.condition": "none",
+    "data.gaps": "background",
+    "data.join_copies": True,
+    "model.untrained": False,
+    "model.head": "svm",
+}
 TASK_WEIGHTS = ("model.lambda_d", "model.lambda_g")
 PLAIN_DATA = {"svgan": "ClipDataModule", "action": "LabelledDataModule", "scene": "LabelledDataModule"}
 

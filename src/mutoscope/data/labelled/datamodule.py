@@ -19,10 +19,9 @@ from mutoscope.clips.videos import timed_rate
 from mutoscope.data.base import StepDataModule, TrainingLoader, announce, optional_folder
 from mutoscope.data.batching import ClipsByStep
 from mutoscope.data.indexes import PublishedDataset
-from mutoscope.data.labelled.folders import NoClasses, index_class_folders
 from mutoscope.data.labelled.groups import assign_groups, join_copies
 from mutoscope.data.labelled.splits import SEEN, SPLITS, Splits, SplitSettings
-from mutoscope.data.labelled.tables import Gaps, find_tables, index_tables
+from mutoscope.data.labelled.tables import Gaps, index_labelled
 from mutoscope.errors import UserError, require_at_least
 from mutoscope.media import Decoder, Reading, Skipped
 from mutoscope.media.reading import HIGHEST_FPS, LOWEST_FPS
@@ -112,17 +111,7 @@ class LabelledDataModule(StepDataModule):
             return self.dataset.open(self.root)
         if self.root is None:
             raise UserError("Give --data.root a folder with a folder of videos for each class, or with --data.labels.")
-        if self.labels is not None:
-            return index_tables(self.root, [self.labels], self.gaps)
-        try:
-            index = index_class_folders(self.root, self.class_level)
-        except NoClasses:
-            if not (tables := find_tables(self.root)):
-                raise
-            return index_tables(self.root, tables, self.gaps)
-        if (table := self.root / "labels.csv").is_file():
-            index.notes.append(f"The folders name the classes. To read them from {table}, give it as the labels.")
-        return index
+        return index_labelled(self.root, self.labels, self.class_level, self.gaps)
 
     def connect(self, needs: DataNeeds) -> DataInfo:
         vars(self).pop("_splits", None)

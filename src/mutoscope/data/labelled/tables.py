@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mutoscope.clips import Video, VideoIndex
-from mutoscope.data.labelled.folders import SPLIT_OF_FOLDER
+from mutoscope.data.labelled.folders import SPLIT_OF_FOLDER, NoClasses, index_class_folders
 from mutoscope.data.labelled.groups import VideoNames, plain
 from mutoscope.errors import UserError
 from mutoscope.media import Skipped, UnreadableVideo, declared_frames, find_videos, frame_rate
@@ -39,6 +39,21 @@ class _Row(NamedTuple):
     """Its table and line, for messages."""
     video: Video
     span: tuple[float, float] | None
+
+
+def index_labelled(root: Path, labels: Path | None, class_level: int | None, gaps: Gaps) -> VideoIndex:
+    """Return the videos under `root`, labelled by the given table, by their folders, or else by a table among them."""
+    if labels is not None:
+        return index_tables(root, [labels], gaps)
+    try:
+        index = index_class_folders(root, class_level)
+    except NoClasses:
+        if not (tables := find_tables(root)):
+            raise
+        return index_tables(root, tables, gaps)
+    if (table := root / "labels.csv").is_file():
+        index.notes.append(f"The folders name the classes. To read them from {table}, give it as the labels.")
+    return index
 
 
 def find_tables(root: Path) -> list[Path]:
