@@ -13,7 +13,7 @@ from mutoscope import SVGANModule, load_encoder, load_generator, nets
 from mutoscope.errors import UserError
 from mutoscope.nets.conditional import by_analogy
 
-FIT = ["fit", *TINY, "--trainer.limit_val_batches=0"]
+FIT = ["fit", "--trainer.limit_val_batches=0"]
 PRESETS = ["svgan/small", "svgan/g3an", "svgan/laptop"]
 
 

@@ -196,7 +196,7 @@ def open_videos(index: VideoIndex, spec: ClipSpec, decoder: Decoder = "pyav") ->
         )
     skipped += [Skipped(path, too_short(n, spec)) for path, entry in cached if (n := entry.info["length"]) < needed]
     store, notes = FrameStore([entry for _, entry in usable]), reading_notes(dict(usable))
-    announce(skipped, notes, len(index.videos))
+    announce(index.skipped + skipped, notes, len(index.videos) + len(index.skipped))
 
     clause, counts = _contents(store, spec)
     rates = dict(Counter(_rate_name(entry.info["rate"]) for entry in store.entries).most_common())
