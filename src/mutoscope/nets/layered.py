@@ -32,18 +32,38 @@ def _mlp(*widths: int) -> nn.Sequential:
     return nn.Sequential(*[*pair for pair in layers])
 
 
+class _Clamp(torch.autograd.Function):
+    """Clamps to [0, 1], and passes every gradient that leads back inside."""
+
+    @staticmethod
+    def forward(ctx, x):
+        y = x.clamp(0, 1)
+        ctx.save_for_backward(x - y)
+        return y
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient * (ctx.saved_tensors[0] * gradient >= 0)
+
+
 class _Decoder(nn.Sequential):
     """Codes `(B, C)` to pictures in [0, 1]. Each width after the first doubles the seed's height and width."""
 
-    def __init__(self, code: int, seed: tuple[int, int], widths: list[int], outputs: int) -> None:
+    def __init__(self, code: int, seed: tuple[int, int], widths: list[int], outputs: int, bn=False, squash='sigmoid') -> None:
         super().__init__(_initialised(ConvTranspose2d(code, widths[0], seed), (2 / code) ** 0.5))
+        self.squash = squash
         gains = [1.0] * (len(widths) - 1) + [0.3]  # so that the first pictures are grey, and no sigmoid is saturated
         for (a, b), gain in zip(pairwise([*widths, outputs]), gains, strict=True):
             up = _initialised(ConvTranspose2d(a, b, 4, 2, 1), gain / (2 * a) ** 0.5)
-            self.extend([nn.LeakyReLU(0.2, inplace=True), up])
+            self.extend([nn.BatchNorm2d(a)] * bn + [nn.LeakyReLU(0.2, inplace=True), up])
 
-    def forward(self, input: Tensor) -> Tensor:
-        return to_pixels(super().forward(input[..., None, None]).contiguous())
+    def forward(self, input: Tensor, prior=0) -> Tensor:
+        x = super().forward(input[..., None, None]).contiguous().float() + prior
+        if self.squash == "soft":
+            return F.softsign(x * 1.5) * 0.55 + 0.5
+        if self.squash == "clamp":
+            return _Clamp.apply(x * 0.5 + 0.5)
+        return to_pixels(x)
 
 
 def _placed(pictures: Tensor, size: tuple[int, int], centre: Tensor, zoom: Tensor) -> Tensor:
@@ -71,7 +91,7 @@ class LayeredGenerator(VideoGenerator):
     def __init__(
         self, size: Size = 64, frames: int = 16, width: int = 16, appearance: int = 12, motion: int = 8,
         cycles: int = 2, camera: bool = True, joint: bool = True, slow: float = 0.1, hidden: int = 96, front: tuple = (64, 48, 24),
-        symmetric: bool = True, zoom: float = 1.25, grid: int = 4, travel: float = 0.2, rate: float = 1.0,
+        symmetric: bool = True, zoom: float = 1.25, grid: int = 4, travel: float = 0.2, rate: float = 1.0, bn: bool = True, squash: str = 'clamp', blob: bool = True, bgbn: bool = True,
     ) -> None:
         super().__init__(size, frames)
         require_at_least(1, appearance=appearance, motion=motion)
@@ -82,8 +102,11 @@ class LayeredGenerator(VideoGenerator):
         self.path = _initialised(nn.Linear(hidden, 8 + cycles), 0.02)
         self.pose = _mlp(hidden + 16 * cycles, hidden, hidden)
         self.sway = _initialised(nn.Linear(hidden, 2), 0)
-        self.background = _Decoder(hidden, (5, 5) if camera else (4, 4), [64, 48, 32, 16], 3)
-        self.foreground = _Decoder(2 * hidden, (grid, grid), list(front), 4)
+        self.background = _Decoder(hidden, (5, 5) if camera else (4, 4), [64, 48, 32, 16], 3, bgbn)
+        self.foreground = _Decoder(2 * hidden, (grid, grid), list(front), 4, bn, squash)
+        n = grid * 8
+        r = ((torch.arange(n) - (n - 1) / 2) / (n / 2)).square()
+        self.prior = nn.Parameter(torch.cat([torch.zeros(3, n, n), (1 - 4 * (r + r[:, None]))[None].clamp(min=-1.2)]) * blob, requires_grad=False)
         self.register_buffer("rates", 2 * math.pi / torch.tensor(PERIODS[:cycles]), persistent=False)
 
     def latent_shapes(self, frames):
@@ -105,7 +128,7 @@ class LayeredGenerator(VideoGenerator):
         velocity = velocity + F.pad(self.travel * (speed * side)[:, None], (0, 1))
         mirror = F.pad(side, (0, 1), value=1.0)[:, None]
         centre = _reflected(place + velocity * time / 8 + 0.3 * self.slow * self.sway(pose).float(), 1.5) * mirror
-        sprite = self.foreground(torch.cat([every(look), pose], 2).flatten(0, 1)).unflatten(0, (len(look), -1))
+        sprite = self.foreground(torch.cat([every(look), pose], 2).flatten(0, 1), self.prior).unflatten(0, (len(look), -1))
         colour, alpha = sprite.split([3, 1], 2)
         size = as_size(self.size)
         layer = _placed(torch.cat([colour * alpha, alpha], 2), size, centre, self.zoom * (0.5 * extent).exp() * mirror)
@@ -121,10 +144,10 @@ class MotionDiscriminator(Discriminator):
     capturable = True
 
     def __init__(self, width: int = 16, signal: str = "mean", amp: float = 4.0, gain: float = 2.0,
-                 merges: tuple = (4, 1, 2, 2), std: bool = False, cap: int = 64, head: str = "pool"):
+                 merges: tuple = (4, 1, 2, 2), std: bool = False, cap: int = 64, head: str = "pool", noise: float = 0.0):
         super().__init__()
         self.signal, self.amp, self.gain, self.merges, self.std, self.head = signal, amp, gain, merges, std, head
-        self.mixes_samples = std
+        self.mixes_samples, self.noise = std, noise
         widths = [3, width, 2 * width, min(4 * width, cap), min(8 * width, cap)]
         self.convs = nn.ModuleList(spectral_norm(Conv2d(a * m, b, 4, 2, 1)) for (a, b), m in zip(pairwise(widths), merges))
         c = widths[-1]
@@ -134,6 +157,8 @@ class MotionDiscriminator(Discriminator):
     def features(self, pixels):
         x = pixels - (pixels.mean(1, keepdim=True) if self.signal == "mean" else pixels.roll(1, 1) if self.signal == "diff" else 0.5 + 0.9 * (pixels.mean(1, keepdim=True) - 0.5))
         x = x.flatten(0, 1)
+        if self.noise:
+            x = x + self.noise * torch.randn_like(x)
         for depth, (conv, m) in enumerate(zip(self.convs, self.merges)):
             if depth:
                 x = x.movedim(1, -1).unflatten(0, (-1, m)).movedim(1, 3).flatten(3).movedim(-1, 1)
