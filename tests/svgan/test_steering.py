@@ -65,7 +65,7 @@ def test_without_a_label_classes_are_as_common_as_in_training():
 
     generator = nets.LabelGenerator(Shown(1, 1), ["a", "never", "b"])
     generator.gaussians.data[:, 0] = torch.tensor([-10, 0, 10])
-    generator.sample_with_losses(4, torch.tensor([0, 2, 2, 2]))
+    generator.sample_with_losses(4, torch.tensor([0, 2, 2, 2]), None)
     means = nets.generate(generator, range(2000), 0)[:, 0, 0, 0, 0]
     assert means.abs().min() > 40
     assert (means > 0).float().mean() == pytest.approx(0.75, abs=0.03)

@@ -35,6 +35,7 @@ class MultiTaskDiscriminator(nn.Module):
     Args:
         network: The discriminator.
         task: Its pretext task, if any.
+        channels: Those of its features.
         augment: Whether its inputs are augmented.
         frames: It sees so many frames of each clip; with 0, whole clips.
         share: It sees only this share of a batch.
@@ -45,19 +46,19 @@ class MultiTaskDiscriminator(nn.Module):
         self,
         network: Discriminator,
         task: PretextTask | None,
+        channels: int,
         augment: bool,
         frames: int = 0,
         share: float = 1,
         gain: float = 1,
     ) -> None:
         super().__init__()
-        self.network, self.task = network, task
+        self.network, self.task, self.channels = network, task, channels
         self.augment, self.frames, self.share, self.gain = augment, frames, share, gain
         self.classifier: nn.Linear | None = None
 
-    def add_classifier(self, classes: int, size: tuple[int, int], frames: int) -> None:
-        channels = feature_shape(self.network, *(() if self.frames else (frames,)), 3, *size)[0]
-        self.classifier = nn.utils.skip_init(nn.Linear, 2 * channels, classes)
+    def add_classifier(self, classes: int) -> None:
+        self.classifier = nn.utils.skip_init(nn.Linear, 2 * self.channels, classes)
         for weight in self.classifier.parameters():
             nn.init.zeros_(weight)
 

@@ -234,7 +234,7 @@ class VideoGAN(TaskModule):
             if not isinstance(generator, LabelGenerator) or generator.classes != self.classes:
                 self.generator = LabelGenerator(self.backbone, self.classes)
             for discriminator in self.discriminators.values():
-                discriminator.add_classifier(len(self.classes), as_size(generator.size), generator.frames)
+                discriminator.add_classifier(len(self.classes))
         self.average = AveragedGenerator(self.generator, self.average_decay) if self.average_decay else None
 
     def _networks(self) -> list[nn.Module]:

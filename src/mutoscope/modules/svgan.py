@@ -20,6 +20,7 @@ from mutoscope.nets import (
     VideoGenerator,
 )
 from mutoscope.nets.network import Network, build
+from mutoscope.transforms.clips import randint, take
 
 
 class SVGANModule(VideoGAN):
@@ -49,10 +50,14 @@ class SVGANModule(VideoGAN):
         video_share: The share of a batch's clips that the video discriminator sees. It takes most of a step's time.
         compile: Use torch.compile. By default, on a GPU when the run is long enough to repay it.
         cuda_graph: On one GPU, replay each step as a CUDA graph, if every network is `capturable`.
+        sparse_frames: Train on only these frames, counted from a random one of each clip, as in [0,1,3,7]. Close frames
+            are much alike, so this saves most of a step where a generator can draw single frames.
         condition: What steers generation: nothing, a clip's class, or its first frame.
         classes: Their names, for a loader that has no datamodule to give them.
         init_from: A GAN's run, checkpoint or export to fine-tune. Its networks take the place of those named here.
     """
+
+    offsets: Tensor
 
     def __init__(
         self,
@@ -79,6 +84,7 @@ class SVGANModule(VideoGAN):
         video_share: float = 1.0,
         compile: bool | None = None,
         cuda_graph: bool = True,
+        sparse_frames: list[int] | None = None,
         condition: Condition = "none",
         classes: list[str] | None = None,
         init_from: str | Path | None = None,
@@ -98,6 +104,10 @@ class SVGANModule(VideoGAN):
             generator, image_discriminator, video_discriminator = load_gan(init_from)
         generator = _built(VideoGenerator, generator) or MoCoGANGenerator()
         size, frames = as_size(generator.size), generator.frames
+        if sparse_frames is not None:
+            if len(offsets := sorted(set(sparse_frames))) < 2 or offsets[0] < 0 or offsets[-1] >= frames:
+                raise UserError(f"sparse_frames must be two or more of the frames 0 to {frames - 1}, not {offsets}.")
+            frames = len(offsets)
         image = _built(Discriminator, image_discriminator) or MoCoGANImageDiscriminator()
         video = _built(Discriminator, video_discriminator) or MoCoGANVideoDiscriminator(generator.size, frames)
 
@@ -118,13 +128,15 @@ class SVGANModule(VideoGAN):
         tasks = (image_tasks[image_task](), video_tasks[video_task]()) if lambda_d or lambda_g else (None, None)
         discriminators = {
             "image": MultiTaskDiscriminator(
-                image, tasks[0], diff_augment, frames=min(image_frames, frames), gain=image_gain
+                image, tasks[0], image_channels, diff_augment, frames=min(image_frames, frames), gain=image_gain
             ),
-            "video": MultiTaskDiscriminator(video, tasks[1], diff_augment, share=video_share),
+            "video": MultiTaskDiscriminator(video, tasks[1], video_channels, diff_augment, share=video_share),
         }
         super().__init__(generator, discriminators, average_decay, condition, classes)
         self.train()
         self.lambda_d, self.lambda_g = lambda_d, lambda_g
+        self.starts = sparse_frames and generator.frames - max(sparse_frames)
+        self.register_buffer("offsets", sparse_frames and torch.tensor(offsets), persistent=False)
 
         # Networks are stored as recipes, so that a checkpoint holds plain data alone.
         networks = {"generator": generator, "image_discriminator": image, "video_discriminator": video}
@@ -133,7 +145,9 @@ class SVGANModule(VideoGAN):
 
     @gan_step
     def training_step(self, real: Tensor, labels: Tensor | None = None) -> dict[str, Tensor]:
-        fake, own_losses = self.generator.sample_with_losses(len(real), labels)  # one pass serves both equations
+        times = randint(real, self.starts)[:, None] + self.offsets if self.starts else None
+        real = real if times is None else take(real, times)
+        fake, own_losses = self.generator.sample_with_losses(len(real), labels, times)  # one pass serves both equations
         metrics = dict(own_losses)
 
         # Equation 4: each discriminator learns to tell real from fake, and to solve its task on real clips.

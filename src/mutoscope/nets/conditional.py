@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from mutoscope.errors import UserError
 from mutoscope.nets.fast.convolution import Conv2d
-from mutoscope.nets.gan import Latents, VideoGenerator
+from mutoscope.nets.gan import Latents, VideoGenerator, WithLosses
 from mutoscope.nets.layers import FromPixels
 from mutoscope.nets.network import Recipe, build
 from mutoscope.text import did_you_mean, first_few
@@ -70,10 +70,10 @@ class LabelGenerator(ConditionalGenerator):
     def pieces(self, appearance: Tensor, motion: Tensor) -> Iterator[Tensor]:
         return self.backbone.pieces(*self._codes(appearance, motion, self._labels(motion)))
 
-    def sample_with_losses(self, count: int, labels: Tensor | None) -> tuple[Tensor, dict[str, Tensor]]:
+    def sample_with_losses(self, count: int, labels: Tensor | None, times: Tensor | None) -> WithLosses:
         assert labels is not None
         self.counts.index_add_(0, labels, torch.ones_like(labels))
-        return self.backbone(*self._codes(*self.random_latents(count), labels))[:, : self.frames].float(), {}
+        return self.backbone.frames_at(self._codes(*self.random_latents(count), labels), times), {}
 
     def _labels(self, motion: Tensor) -> Tensor:
         if self.label is not None:
@@ -128,12 +128,14 @@ class FirstFrameGenerator(ConditionalGenerator):
                 piece[:, 0] = image
             yield piece
 
-    def sample_with_losses(self, count: int, labels: Tensor | None) -> tuple[Tensor, dict[str, Tensor]]:
+    def sample_with_losses(self, count: int, labels: Tensor | None, times: Tensor | None) -> WithLosses:
         """The encoder's loss is the negative log-likelihood of the codes, given their clips' first frames."""
-        clips = self.backbone(*(codes := self.random_latents(count)))[:, : self.frames].float()
+        codes = self.random_latents(count)
+        clips = self.backbone.frames_at(codes, None if times is None else F.pad(times, (1, 0)))
         mean, spread = self._gaussian(clips[:, 0].detach())
         truth = torch.cat([code.flatten(1) for code in codes], 1)
-        return clips, {"loss/first_frame": (((truth - mean) / spread.exp()).square() / 2 + spread).mean()}
+        loss = (((truth - mean) / spread.exp()).square() / 2 + spread).mean()
+        return clips if times is None else clips[:, 1:], {"loss/first_frame": loss}
 
     def _gaussian(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         """Return the mean and log deviation of the flat codes, from what the features are and where they lie."""

@@ -16,6 +16,7 @@ from mutoscope.seeds import derive_seed
 
 type Size = int | tuple[int, int]
 """A frame's side, or its height and width."""
+type WithLosses = tuple[Tensor, dict[str, Tensor]]
 
 
 class Latents(NamedTuple):
@@ -53,11 +54,16 @@ class VideoGenerator(Network):
 
     def sample(self, count: int) -> Tensor:
         """Return clips for training, from the global random generator."""
-        return self(*self.random_latents(count))[:, : self.frames].float()
+        return self.frames_at(self.random_latents(count), None)
 
-    def sample_with_losses(self, count: int, labels: Tensor | None) -> tuple[Tensor, dict[str, Tensor]]:
-        """Return clips for training, of these classes if it has any, and any losses of its own by name."""
-        return self.sample(count), {}
+    def frames_at(self, latents: Latents, times: Tensor | None) -> Tensor:
+        """Return each clip's frames `(B, K)`, or with None a training clip. Override it to draw only those."""
+        clips = self(*latents)[:, : self.frames].float()
+        return clips if times is None else clips.take_along_dim(times[..., None, None, None], 1)
+
+    def sample_with_losses(self, count: int, labels: Tensor | None, times: Tensor | None) -> WithLosses:
+        """Return frames for a training step, of these classes if it has any, and any losses of its own."""
+        return self.sample(count) if times is None else self.frames_at(self.random_latents(count), times), {}
 
     def with_label(self, label: str) -> Self:
         """Return a generator of that class alone, which shares this one's weights."""

@@ -12,7 +12,7 @@ from mutoscope.clips import as_size
 from mutoscope.errors import require_at_least
 from mutoscope.nets.fast.convolution import Conv2d, ConvTranspose2d, channels_last
 from mutoscope.nets.fast.spectral_norm import spectral_norm
-from mutoscope.nets.gan import Discriminator, Size, VideoGenerator
+from mutoscope.nets.gan import Discriminator, Latents, Size, VideoGenerator
 from mutoscope.nets.layers import smallest_maps, stage_widths, to_pixels
 
 FRAMES_A_PIECE = 16
@@ -89,40 +89,47 @@ class LayeredGenerator(VideoGenerator):
     capturable = True
 
     def __init__(
-        self, size: Size = 64, frames: int = 16, width: int = 16, appearance: int = 12, motion: int = 8,
-        cycles: int = 2, camera: bool = True, joint: bool = True, slow: float = 0.1, hidden: int = 96, front: tuple = (64, 48, 24),
-        symmetric: bool = True, zoom: float = 1.25, grid: int = 4, travel: float = 0.2, rate: float = 1.0, bn: bool = True, squash: str = 'clamp', blob: bool = True, bgbn: bool = True,
+        self, size: Size = 64, frames: int = 16, width: int = 16, appearance: int = 6, motion: int = 6,
+        cycles: int = 2, camera: bool = True, joint: bool = False, slow: float = 0.1, hidden: int = 64, front: tuple = (64, 48, 32),
+        zoom: float = 1.25, grid: int = 4, travel: float = 0.2, bn: bool = False, squash: str = 'clamp', bgbn: bool = False, wave: float = 0.3,
+        back: tuple = (48, 32, 16, 12),
     ) -> None:
         super().__init__(size, frames)
-        require_at_least(1, appearance=appearance, motion=motion)
         self.appearance, self.motion, self.cycles, self.camera, self.joint = appearance, motion, cycles, camera, joint
-        self.slow, self.symmetric, self.zoom, self.travel, self.rate = slow, symmetric, zoom, travel, rate
-        self.look = _mlp(appearance, hidden, hidden)
-        self.action = _mlp(motion + 2 + appearance * joint, hidden, hidden)
+        self.slow, self.zoom, self.travel = slow, zoom, travel
+        self.scene = _mlp(appearance, hidden, hidden)
+        self.look = _mlp(appearance * (1 + joint), hidden, hidden // 2)
+        self.action = _mlp(motion + 2, hidden, hidden)
         self.path = _initialised(nn.Linear(hidden, 8 + cycles), 0.02)
-        self.pose = _mlp(hidden + 16 * cycles, hidden, hidden)
+        self.pose = _mlp(hidden + 2 * cycles, hidden, hidden)
+        self.pose[0].weight.data[:, hidden:] *= wave
         self.sway = _initialised(nn.Linear(hidden, 2), 0)
-        self.background = _Decoder(hidden, (5, 5) if camera else (4, 4), [64, 48, 32, 16], 3, bgbn)
-        self.foreground = _Decoder(2 * hidden, (grid, grid), list(front), 4, bn, squash)
+        self.background = _Decoder(hidden, (5, 5) if camera else (4, 4), list(back), 3, bgbn)
+        self.foreground = _Decoder(hidden + hidden // 2, (grid, grid), list(front), 4, bn, squash)
         n = grid * 8
         r = ((torch.arange(n) - (n - 1) / 2) / (n / 2)).square()
-        self.prior = nn.Parameter(torch.cat([torch.zeros(3, n, n), (1 - 4 * (r + r[:, None]))[None].clamp(min=-1.2)]) * blob, requires_grad=False)
+        self.prior = nn.Parameter(torch.cat([torch.zeros(3, n, n), (1.5 - 5 * (r + r[:, None]))[None].clamp(min=-1.2)]), requires_grad=False)
         self.register_buffer("rates", 2 * math.pi / torch.tensor(PERIODS[:cycles]), persistent=False)
 
     def latent_shapes(self, frames):
-        return (self.appearance,), (self.motion + 2 + 2 * self.cycles,)
+        return (2 * self.appearance,), (self.motion + 2 + 2 * self.cycles,)
 
     def forward(self, appearance, motion):
+        return self.frames_at(Latents(appearance, motion), None)
+
+    def frames_at(self, latents, times):
+        appearance, motion = latents
+        times = torch.arange(self.frames, device=motion.device)[None] if times is None else times
         start, speed, phase, code = motion.split([1, 1, 2 * self.cycles, self.motion], 1)
-        side = torch.where(speed < 0, -1.0, 1.0) if self.symmetric else torch.ones_like(speed)
-        look = self.look(appearance)
-        action = self.action(torch.cat([code, start * side, speed * side] + [appearance] * self.joint, 1))
-        time = torch.arange(self.frames, device=motion.device)[:, None] - (self.frames - 1) / 2
+        side = torch.where(speed < 0, -1.0, 1.0)
+        look = self.look(appearance if self.joint else appearance[:, self.appearance:])
+        action = self.action(torch.cat([code, start * side, speed * side], 1))
+        time = times[..., None] - (self.frames - 1) / 2
         path = self.path(action).float()[:, None] * self.slow
         place, velocity, extent, pan, rate = path.split([2, 2, 2, 2, self.cycles], 2)
-        angle = torch.atan2(*phase[:, None].chunk(2, 2)) + self.rates * (rate * self.rate).exp() * time
-        waves = torch.cat([angle.sin(), angle.cos()], 2).repeat(1, 1, 8)
-        every = lambda x: x[:, None].expand(-1, self.frames, -1)
+        angle = torch.atan2(*phase[:, None].chunk(2, 2)) + self.rates * rate.exp() * time
+        waves = 4 * torch.cat([angle.sin(), angle.cos()], 2)
+        every = lambda x: x[:, None].expand(-1, times.shape[1], -1)
         pose = self.pose(torch.cat([every(action), waves], 2))
         place = place + F.pad(0.3 * (start * side)[:, None], (0, 1))
         velocity = velocity + F.pad(self.travel * (speed * side)[:, None], (0, 1))
@@ -133,7 +140,7 @@ class LayeredGenerator(VideoGenerator):
         size = as_size(self.size)
         layer = _placed(torch.cat([colour * alpha, alpha], 2), size, centre, self.zoom * (0.5 * extent).exp() * mirror)
         colour, alpha = layer.split([3, 1], 2)
-        back = self.background(look)[:, None]
+        back = self.background(self.scene(appearance[:, : self.appearance]))[:, None]
         if self.camera:
             shift = _reflected(pan * pan.abs() * time / 8, MARGIN)
             back = _placed(back, size, shift, torch.ones_like(shift))
@@ -142,38 +149,21 @@ class LayeredGenerator(VideoGenerator):
 
 class MotionDiscriminator(Discriminator):
     capturable = True
+    mixes_samples = False
 
-    def __init__(self, width: int = 16, signal: str = "mean", amp: float = 4.0, gain: float = 2.0,
-                 merges: tuple = (4, 1, 2, 2), std: bool = False, cap: int = 64, head: str = "pool", noise: float = 0.0):
+    def __init__(self, widths: tuple = (24, 48, 64, 64), amp: float = 3.0, gain: float = 1.0, group: int = 4, keep: float = 0.0):
         super().__init__()
-        self.signal, self.amp, self.gain, self.merges, self.std, self.head = signal, amp, gain, merges, std, head
-        self.mixes_samples, self.noise = std, noise
-        widths = [3, width, 2 * width, min(4 * width, cap), min(8 * width, cap)]
-        self.convs = nn.ModuleList(spectral_norm(Conv2d(a * m, b, 4, 2, 1)) for (a, b), m in zip(pairwise(widths), merges))
+        self.amp, self.gain, self.group, self.keep = amp, gain, group, keep
+        self.body = nn.Sequential(*[l for a, b in pairwise([3 * group, *widths]) for l in (spectral_norm(Conv2d(a, b, 4, 2, 1)), nn.LeakyReLU(0.2, inplace=True))])
         c = widths[-1]
-        self.mix = spectral_norm(Conv2d(2 * c, 2 * c, 1) if head == "pool" else Conv2d(c, 2 * c, 4))
-        self.last = spectral_norm(Conv2d(2 * c + std, 1, 1))
+        self.last = nn.Sequential(spectral_norm(Conv2d(2 * c, c, 1)), nn.LeakyReLU(0.2), spectral_norm(Conv2d(c, 1, 1)))
 
     def features(self, pixels):
-        x = pixels - (pixels.mean(1, keepdim=True) if self.signal == "mean" else pixels.roll(1, 1) if self.signal == "diff" else 0.5 + 0.9 * (pixels.mean(1, keepdim=True) - 0.5))
-        x = x.flatten(0, 1)
-        if self.noise:
-            x = x + self.noise * torch.randn_like(x)
-        for depth, (conv, m) in enumerate(zip(self.convs, self.merges)):
-            if depth:
-                x = x.movedim(1, -1).unflatten(0, (-1, m)).movedim(1, 3).flatten(3).movedim(-1, 1)
-                x = conv(x)
-            else:
-                x = x.unflatten(0, (-1, m)).flatten(1, 2).to(torch.bfloat16 if torch.is_autocast_enabled(x.device.type) else x.dtype, memory_format=torch.channels_last)
-                x = F.conv2d(x, conv.weight * self.amp, conv.bias, 2, 1)
-            x = F.leaky_relu_(x, 0.2)
-        return x.unflatten(0, (len(pixels), -1)).transpose(1, 2)
+        x = pixels.unflatten(1, (-1, self.group)).flatten(0, 1)
+        x = (x - torch.lerp(x.mean(1, keepdim=True), x.new_full((), 0.5), self.keep)) * self.amp
+        return self.body(channels_last(x.flatten(1, 2))).unflatten(0, (len(pixels), -1)).transpose(1, 2)
 
     def judge(self, features):
         x = features.transpose(1, 2).flatten(0, 1)
-        if self.head == "pool":
-            x = torch.cat([x.mean((2, 3), keepdim=True) * 4, x.amax((2, 3), keepdim=True)], 1)
-        x = F.leaky_relu(self.mix(x), 0.2)
-        if self.std:
-            x = torch.cat([x, (x.float().var(0, correction=0) + 1e-8).sqrt().mean().expand_as(x[:, :1]) * 4], 1)
+        x = torch.cat([x.mean((2, 3), keepdim=True) * 4, x.amax((2, 3), keepdim=True)], 1)
         return self.gain * self.last(x).unflatten(0, (len(features), -1))

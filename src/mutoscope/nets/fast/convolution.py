@@ -89,7 +89,7 @@ def _quickest(
     x: Tensor, weight: Tensor, bias: Tensor | None, stride: Sizes, padding: Sizes, transposed: bool
 ) -> Tensor:
     axes = _axes(x, weight, stride, padding, transposed)
-    if weight.shape[1] == 3 and all(axis[1:4] == (4, 2, 1) and axis.length % 2 == 0 for axis in axes[-2:]):
+    if weight.shape[1] in (3, 4) and all(axis[1:4] == (4, 2, 1) and axis.length % 2 == 0 for axis in axes[-2:]):
         return _by_phases(x, weight, bias, stride, padding, transposed)
     # A GPU is short of bandwidth, not of multiplications.
     sizes = axes, len(x), weight.shape[1], len(weight)
