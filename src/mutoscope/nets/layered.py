@@ -91,7 +91,7 @@ class LayeredGenerator(VideoGenerator):
     def __init__(
         self, size: Size = 64, frames: int = 16, width: int = 16, appearance: int = 6, motion: int = 6,
         cycles: int = 2, camera: bool = True, joint: bool = False, slow: float = 0.1, hidden: int = 64, front: tuple = (64, 48, 32),
-        zoom: float = 1.25, grid: int = 4, travel: float = 0.2, bn: bool = False, squash: str = 'clamp', bgbn: bool = False, wave: float = 0.3,
+        zoom: float = 1.25, grid: int = 4, travel: float = 0.2, bn: bool = True, squash: str = 'clamp', bgbn: bool = True, wave: float = 0.3,
         back: tuple = (48, 32, 16, 12),
     ) -> None:
         super().__init__(size, frames)
@@ -99,7 +99,7 @@ class LayeredGenerator(VideoGenerator):
         self.slow, self.zoom, self.travel = slow, zoom, travel
         self.scene = _mlp(appearance, hidden, hidden)
         self.look = _mlp(appearance * (1 + joint), hidden, hidden // 2)
-        self.action = _mlp(motion + 2, hidden, hidden)
+        self.action = _mlp(motion + 3, hidden, hidden)
         self.path = _initialised(nn.Linear(hidden, 8 + cycles), 0.02)
         self.pose = _mlp(hidden + 2 * cycles, hidden, hidden)
         self.pose[0].weight.data[:, hidden:] *= wave
@@ -123,7 +123,7 @@ class LayeredGenerator(VideoGenerator):
         start, speed, phase, code = motion.split([1, 1, 2 * self.cycles, self.motion], 1)
         side = torch.where(speed < 0, -1.0, 1.0)
         look = self.look(appearance if self.joint else appearance[:, self.appearance:])
-        action = self.action(torch.cat([code, start * side, speed * side], 1))
+        action = self.action(torch.cat([code, start * side, speed * side, 0.1 * side], 1))
         time = times[..., None] - (self.frames - 1) / 2
         path = self.path(action).float()[:, None] * self.slow
         place, velocity, extent, pan, rate = path.split([2, 2, 2, 2, self.cycles], 2)
@@ -140,7 +140,10 @@ class LayeredGenerator(VideoGenerator):
         size = as_size(self.size)
         layer = _placed(torch.cat([colour * alpha, alpha], 2), size, centre, self.zoom * (0.5 * extent).exp() * mirror)
         colour, alpha = layer.split([3, 1], 2)
-        back = self.background(self.scene(appearance[:, : self.appearance]))[:, None]
+        scene = appearance[:, : self.appearance]
+        flipped = scene[:, :1] < 0
+        back = self.background(self.scene(torch.cat([scene[:, 1:], 0.2 * flipped], 1)))[:, None]
+        back = torch.where(flipped[..., None, None, None], back.flip(-1), back)
         if self.camera:
             shift = _reflected(pan * pan.abs() * time / 8, MARGIN)
             back = _placed(back, size, shift, torch.ones_like(shift))
@@ -151,7 +154,7 @@ class MotionDiscriminator(Discriminator):
     capturable = True
     mixes_samples = False
 
-    def __init__(self, widths: tuple = (24, 48, 64, 64), amp: float = 3.0, gain: float = 1.0, group: int = 4, keep: float = 0.0):
+    def __init__(self, widths: tuple = (24, 48, 64, 64), amp: float = 3.0, gain: float = 1.0, group: int = 4, keep: float = 0.3):
         super().__init__()
         self.amp, self.gain, self.group, self.keep = amp, gain, group, keep
         self.body = nn.Sequential(*[l for a, b in pairwise([3 * group, *widths]) for l in (spectral_norm(Conv2d(a, b, 4, 2, 1)), nn.LeakyReLU(0.2, inplace=True))])
