@@ -11,6 +11,7 @@ from mutoscope.nets.g3an import G3ANGenerator, G3ANImageDiscriminator, G3ANVideo
 from mutoscope.nets.gan import Discriminator, VideoGenerator, generate
 from mutoscope.nets.hub import HubEncoder
 from mutoscope.nets.joined import JoinedEncoder, ModuleEncoder
+from mutoscope.nets.layered import LayeredGenerator, MotionDiscriminator
 from mutoscope.nets.mocogan import MoCoGANGenerator, MoCoGANImageDiscriminator, MoCoGANVideoDiscriminator
 from mutoscope.nets.motion import MotionEncoder
 from mutoscope.nets.pyramid_encoder import PyramidFlowEncoder
