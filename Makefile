@@ -26,8 +26,8 @@ install: .venv/.installed-extras ## Make .venv and install mutoscope into it, wi
 	UV_COMPILE_BYTECODE=1 $(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/.installed .venv/.installed-extras
 
-demo: .venv/.installed ## Train a small SVGAN and write a GIF; DATA=folder uses your videos
-	@$(BIN)/mutoscope fit -c svgan/quick --trainer.limit_val_batches 0 $(if $(DATA),--data.root "$$DATA")
+demo: .venv/.installed ## Train svgan/laptop for four minutes and write a GIF; DATA=folder uses your videos
+	@$(BIN)/mutoscope fit -c svgan/laptop --trainer.max_time 00:00:04:00 $(if $(DATA),--data.root "$$DATA")
 
 test: .venv/.installed-dev ## Run the tests
 	$(BIN)/python -m pytest

@@ -1,4 +1,4 @@
-"""Train svgan/small under several recipes, score each by FVD, and check for copying. Run it again to resume."""
+"""Train GAN recipes for equal time, score each by FVD, and check for copying. Run it again to resume."""
 
 import csv
 import json
@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import torch
 from lightning.pytorch.callbacks import LambdaCallback
+from scipy.stats import ttest_rel
 
 from mutoscope import ClipDataModule, load_generator, score_videos
 from mutoscope.cli.main import main as mutoscope
@@ -27,35 +28,18 @@ from mutoscope.files import write_json
 from mutoscope.metrics import CopiedShare
 from mutoscope.training.experiment import Experiment
 
-PLAIN, PLUS = "--model.lambda_d=0 --model.lambda_g=0", "-c svgan/plus"
-APPEARANCE, PUZZLE = "--model.video_task=none", "--model.image_task=none"
-TASKS = {
-    "plain": PLAIN,
-    "paper": "",
-    "appearance": f"{APPEARANCE} --model.lambda_g=0.2",
-    "appearance-d": f"{APPEARANCE} --model.lambda_g=0",
-    "puzzle": f"{PUZZLE} --model.lambda_g=0.2",
-    "puzzle-d": f"{PUZZLE} --model.lambda_g=0",
-}
+SMALL, PLUS, LAPTOP = "-c svgan/small", "-c svgan/small -c svgan/plus", "-c svgan/laptop"
+WITH_TASKS = f"{LAPTOP} --model.lambda_d=1"
+# Each study's first recipe sets the time, and the others are compared with it.
 STUDIES = {
-    "recipes": {"plus": PLUS, "plain": PLAIN, "paper": ""},
-    "tasks": TASKS,
-    # `plus` holds the discriminators back, and turns the tasks off.
-    "plus-tasks": {"plus": PLUS}
-    | {
-        f"plus-{name}": f"{PLUS} --model.lambda_d=1 --model.lambda_g=0.1 {recipe}"
-        for name, recipe in TASKS.items()
-        if name != "plain"
+    "laptop": {"laptop": LAPTOP, "plus": f"{PLUS} --data.size=64"},
+    "tasks": {
+        "none": f"{LAPTOP} --model.lambda_d=0 --model.lambda_g=0",
+        "appearance": f"{WITH_TASKS} --model.image_task=appearance --model.video_task=none --model.lambda_g=0.2",
+        "puzzle": f"{WITH_TASKS} --model.image_task=none --model.video_task=puzzle --model.lambda_g=0.2",
+        "both": f"{WITH_TASKS} --model.image_task=appearance --model.video_task=puzzle --model.lambda_g=0.1",
     },
-    "options": {
-        "plus": PLUS,
-        "adam": f"{PLUS} --model.optimizer=adam",
-        "no-spectral": f"{PLUS} --model.image_discriminator.norm=batch --model.video_discriminator.norm=batch",
-        "no-augment": f"{PLUS} --model.diff_augment=false",
-        "no-average": f"{PLUS} --model.average_decay=0",
-        "unbalanced": f"{PLUS} --model.image_gain=1 --model.video_learning_factor=1 --model.image_frames=1",
-        "published-codes": f"{PLUS} --model.generator.appearance=50 --model.generator.warmup=0",
-    },
+    "recipes": {"plus": PLUS, "plain": f"{SMALL} --model.lambda_d=0 --model.lambda_g=0", "paper": SMALL},
 }
 LOGGED = ("loss/image_discriminator", "loss/video_discriminator", "accuracy/appearance", "accuracy/puzzle")
 LAST_ROWS = 5
@@ -90,8 +74,8 @@ class Study:
     clips: int
 
     def arguments(self, recipe: str, steps: int) -> list[str]:
-        length = [f"--trainer.max_steps={steps}", "--trainer.limit_val_batches=0"]
-        return ["-c", "svgan/small", *recipe.split(), *self.shared, f"--data.root={self.videos}", *length]
+        length = [f"--trainer.max_steps={steps}", "--trainer.max_time=null", "--trainer.limit_val_batches=0"]
+        return [*recipe.split(), *self.shared, f"--data.root={self.videos}", *length]
 
     def step_seconds(self, recipes: dict[str, str]) -> dict[str, float]:
         """Each recipe's median CPU time a step, on one thread. They take turns, so a busy machine slows all alike."""
@@ -131,7 +115,7 @@ class Study:
     def copied(self, videos: Path, run: Path) -> float:
         """The share of copies that other real videos get, cut as `run` cuts them."""
         data = load_generator(run).generator.clip_spec
-        stored = ClipDataModule(videos, data.size[0], data.frames, list(data.strides), data.crop, fps=data.fps).videos
+        stored = ClipDataModule(videos, data.size, data.frames, list(data.strides), data.crop, fps=data.fps).videos
         chosen, share = distinct_clips(stored.lengths, self.clips, data, seed=0), CopiedShare(self.videos, data.crop)
         share.update(stack_clips(cut_stored(stored, chosen, data.frames), data, len(chosen)))
         return float(share.compute())
@@ -141,6 +125,14 @@ def spread(values: Sequence[float], digits: int = 0) -> str:
     """The mean over seeds, and their standard deviation."""
     mean = f"{statistics.mean(values):.{digits}f}"
     return f"{mean} ± {statistics.stdev(values):.{digits}f}" if len(values) > 1 else mean
+
+
+def paired(values: Sequence[float], others: Sequence[float]) -> str:
+    """The mean difference between runs of the same seed, with its 95% interval."""
+    if values == others or len(values) < 2:
+        return ""
+    low, high = ttest_rel(values, others).confidence_interval()
+    return f"{(low + high) / 2:+.0f} ({low:+.0f} to {high:+.0f})"
 
 
 def closing_mean(runs: list[Path], column: str) -> str:
@@ -153,9 +145,9 @@ def closing_mean(runs: list[Path], column: str) -> str:
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=Path, help="a folder of videos")
     parser.add_argument("--out", type=Path, required=True, help="where the runs and scores are kept")
-    parser.add_argument("--study", choices=STUDIES, default="recipes", help="recipes: equal time; others: equal steps")
+    parser.add_argument("--study", choices=STUDIES, default="recipes")
     parser.add_argument("--strips", action="store_true", help="Weizmann's: mirror them, and hold the last person out")
-    parser.add_argument("--steps", type=int, default=2000, help="of plus")
+    parser.add_argument("--steps", type=int, default=2000, help="of the study's first recipe")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--clips", type=int, default=256, help="on each side of a score")
     parser.add_argument("--only", nargs="+", metavar="RECIPE", help="leave the study's other recipes out")
@@ -177,10 +169,8 @@ def run(options: Namespace) -> None:
     videos, held_out = split_last_person(options.data, options.out) if options.strips else (options.data, None)
     shared = ["--data.mirror=true", *options.extra] if options.strips else options.extra
     study = Study(videos, options.out, shared, options.clips)
-    steps = dict.fromkeys(recipes, options.steps)
-    if options.study == "recipes":
-        seconds = kept(options.out / "seconds-a-step.json", partial(study.step_seconds, recipes))
-        steps = {name: max(round(options.steps * seconds["plus"] / seconds[name]), 1) for name in recipes}
+    seconds = kept(options.out / "seconds-a-step.json", partial(study.step_seconds, recipes))
+    steps = {name: max(round(options.steps * seconds[next(iter(recipes))] / seconds[name]), 1) for name in recipes}
 
     runs: dict[str, list[Path]] = {name: [] for name in options.only or recipes}
     scores: dict[Path, dict] = {}
@@ -189,10 +179,11 @@ def run(options: Namespace) -> None:
             done.append(run := study.trained(name, recipes[name], seed, steps[name]))
             scores[run] = study.score(run, steps[name])
 
-    rows = []
+    rows, first = [], [scores[run]["fvd"] for run in next(iter(runs.values()))]
     for name, done in runs.items():
         fvds = [scores[run]["fvd"] for run in done]
         row = {"Recipe": name, "Steps": steps[name], "FVD": spread(fvds), "Seeds": ", ".join(f"{x:.0f}" for x in fvds)}
+        row["Against the first"] = paired(fvds, first)
         row["Copied"] = spread([scores[run]["copied"] for run in done], 3)
         rows.append(row | {column: closing_mean(done, column) for column in LOGGED})
     for cells in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)):

@@ -1,6 +1,7 @@
 """Every preset and every ablation, through `fit`, `validate` and `test`."""
 
 import json
+import re
 from pathlib import Path
 
 import miniatures
@@ -14,6 +15,7 @@ from mutoscope.storage.presets import presets
 from mutoscope.training.experiment import ParsedExperiment
 
 RESOLVED = yaml.safe_load(Path(__file__).with_name("resolved_settings.yaml").read_text())
+OUR_OWN = {"svgan/plus", "svgan/laptop"}
 DATASETS = {
     "weizmann": miniatures.weizmann,
     "mug": miniatures.mug,
@@ -53,7 +55,7 @@ def whole_run(cli, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("preset", [name for name in presets() if name.startswith("svgan/") and name != "svgan/plus"])
+@pytest.mark.parametrize("preset", sorted(set(filter(re.compile("svgan/").match, presets())) - OUR_OWN))
 def test_each_preset_runs_with_the_papers_settings(preset, whole_run, tmp_path):
     backbone, _, dataset = preset.removeprefix("svgan/").partition("-")
     data = ["--data.root", DATASETS[dataset](tmp_path).parent] if dataset else []

@@ -52,11 +52,13 @@ def test_a_gradient_of_zero_moves_nothing():
 
 @pytest.mark.parametrize("norm", ["batch", "spectral"])
 def test_real_and_generated_clips_share_a_pass_only_where_that_changes_nothing(norm):
-    discriminator = MultiTaskDiscriminator(nets.MoCoGANVideoDiscriminator(32, 16, 2, norm), None, 8, augment=False).train(
-        norm == "batch"
-    )
+    discriminator = MultiTaskDiscriminator(
+        nets.MoCoGANVideoDiscriminator(32, 16, 2, norm), None, 8, augment=False
+    ).train(norm == "batch")
     real, fake = torch.rand(2, 16, 3, 32, 32), torch.rand(2, 16, 3, 32, 32) / 4
-    torch.testing.assert_close([each.logits for each in discriminator.predict(real, fake)], [discriminator.network(x) for x in (real, fake)])
+    torch.testing.assert_close(
+        [each.logits for each in discriminator.predict(real, fake)], [discriminator.network(x) for x in (real, fake)]
+    )
 
 
 def test_spread_frames_are_evenly_spaced_from_any_start():

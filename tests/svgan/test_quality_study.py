@@ -36,8 +36,8 @@ def study(*commands):
 
 
 def test_no_two_recipes_of_a_study_are_the_same():
-    for listed, _ in study(*([".", "--out=out", "--list", f"--study={name}"] for name in ("plus-tasks", "options"))):
-        commands = [["-c", "svgan/small", *recipe.split()] for recipe in json.loads(listed).values()]
+    for listed, _ in study(*([".", "--out=out", "--list", f"--study={name}"] for name in ("tasks", "laptop"))):
+        commands = [recipe.split() for recipe in json.loads(listed).values()]
         assert len({str(ParsedExperiment("fit", command).settings()) for command in commands}) == len(commands) > 1
 
 

@@ -47,7 +47,15 @@ def test_labels_come_from_folders_and_a_run_resumes_exactly(preset, cli, refused
 def test_labels_come_from_a_table_and_a_new_class_is_refused_on_resuming(cli, refused):
     root = greys("videos", a=0, b=100, c=200)
     Path("labels.csv").write_text("video,label\na.npy,1\nb.npy,2\n")
-    command = [*FIT, "-c=svgan/small", *TINY, "--model.condition=label", "--data.root", root, "--data.labels=labels.csv"]
+    command = [
+        *FIT,
+        "-c=svgan/small",
+        *TINY,
+        "--model.condition=label",
+        "--data.root",
+        root,
+        "--data.labels=labels.csv",
+    ]
     assert "no row labels it" in cli(*command).err
     assert load_generator("run").generator.classes == ["1", "2"]
     assert sampled(cli, "--label=2").shape == (2, 16, 32, 32, 3)
@@ -84,7 +92,9 @@ def test_a_plain_loader_needs_its_classes_named():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_clips_begin_with_the_given_frame(preset, cli, monkeypatch):
     monkeypatch.setattr("mutoscope.nets.conditional.FITTING_STEPS", 2)
-    assert "loss/first_frame" in json.loads(cli(*FIT, "-c", preset, *TINY, "--model.condition=first_frame", "--json").out)
+    assert "loss/first_frame" in json.loads(
+        cli(*FIT, "-c", preset, *TINY, "--model.condition=first_frame", "--json").out
+    )
     picture = np.random.default_rng(0).integers(256, size=(32, 48, 3), dtype=np.uint8)
     Image.fromarray(picture).save("first.png")
     clips = sampled(cli, "--first_frame=first.png", "--frames=20")

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import ProgressBar
+from lightning.pytorch.callbacks import ProgressBar, Timer
 from lightning.pytorch.utilities import rank_zero_only
 from rich.console import Group
 from rich.live import Live
@@ -55,8 +55,10 @@ class TrainingProgress(ProgressBar):
         step, now = trainer.global_step, time.monotonic()
         pace = (now - self.start) / (step - self.first_step)
         timing = f"{1 / pace:.1f} steps a second" if pace < 1 else f"{pace:.1f} s a step"
-        if step < trainer.max_steps:
-            timing += f", {timedelta(seconds=round(pace * (trainer.max_steps - step)))} left"
+        timers = (timer for timer in trainer.callbacks if isinstance(timer, Timer))  # type: ignore[attr-defined]
+        limits = [pace * (trainer.max_steps - step), *(timer.time_remaining() or 0 for timer in timers)]
+        if left := min((seconds for seconds in limits if seconds > 0), default=0):
+            timing += f", {timedelta(seconds=round(left))} left" if step != trainer.max_steps else ""
         self.bar.update(self.task, completed=step, description=timing)
         if pl_module.is_logged:
             self.metrics.plain = describe(logged(trainer, validation=False))
