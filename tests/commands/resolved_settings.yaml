@@ -147,3 +147,18 @@
   {<<: *svgan-g3an, data.score_clips: 64, model.generator.width: 16, model.image_discriminator.width: 16,
    model.video_discriminator.width: 16, save_every: 100, trainer.log_every_n_steps: 20,
    trainer.val_check_interval: 1000}
+-c svgan/laptop:
+  {data.batch_size: 8, data.class_path: mutoscope.ClipDataModule, data.crop: centre, data.decoder: pyav,
+   data.frames: 16, data.mirror: false, data.score_clips: 2048, data.size: 64, data.stride: 2,
+   model.average_decay: 0.998, model.betas: [0.0, 0.99], model.class_path: mutoscope.SVGANModule,
+   model.cuda_graph: true, model.diff_augment: true, model.generator.appearance: 6,
+   model.generator.class_path: mutoscope.nets.LayeredGenerator, model.generator.motion: 6, model.generator.width: 16,
+   model.image_discriminator.bias: true, model.image_discriminator.class_path: mutoscope.nets.G3ANImageDiscriminator,
+   model.image_discriminator.norm: spectral, model.image_discriminator.width: 16, model.image_frames: 1,
+   model.image_gain: 1.0, model.image_task: appearance, model.lambda_d: 0.0, model.lambda_g: 0.0,
+   model.learning_rate: 0.002, model.literal_contrastive: false, model.optimizer: soap, model.segment_crop: false,
+   model.sparse_frames: [0, 1, 3, 7], model.temperature: 0.07, model.temporal_sampling: true,
+   model.video_discriminator.class_path: mutoscope.nets.MotionDiscriminator, model.video_discriminator.width: 24,
+   model.video_learning_factor: 0.5, model.video_share: 1.0, model.video_task: puzzle, model.weight_decay: 0.0,
+   save_every: 500, trainer.limit_val_batches: 0, trainer.log_every_n_steps: 50, trainer.max_steps: 40000,
+   trainer.max_time: "00:01:00:00"}

@@ -137,7 +137,7 @@ class SVGANModule(VideoGAN):
         self.train()
         self.lambda_d, self.lambda_g = lambda_d, lambda_g
         self.starts = sparse_frames and generator.frames - max(sparse_frames)
-        self.register_buffer("offsets", sparse_frames and torch.tensor(offsets), persistent=False)
+        self.register_buffer("offsets", torch.tensor(offsets) if sparse_frames else None, persistent=False)
 
         # Networks are stored as recipes, so that a checkpoint holds plain data alone.
         networks = {"generator": generator, "image_discriminator": image, "video_discriminator": video}
