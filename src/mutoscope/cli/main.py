@@ -30,7 +30,7 @@ JOBS = {
         "duplicates": ("search", "Find altered copies among videos"),
         "flow": ("tools", "Find optical flow or disparity in two images or a video"),
     },
-    "Generate videos, after fit -c svgan/quick, and score any generator": {
+    "Generate videos, after fit -c svgan/laptop, and score any generator": {
         "sample": ("generation", "Write generated clips as a GIF, an MP4, an array or lossless files"),
         "score": ("generation", "Measure FVD, KVD, quality, variety and copies"),
     },

@@ -19,7 +19,7 @@ DESCRIPTIONS = {
     "prepare": "Decode what training would read into the cache, and report what was found and skipped.",
 }
 EXAMPLES = {
-    "fit": "svgan/quick --data.root videos",
+    "fit": "svgan/laptop --data.root videos",
     "validate": "runs/001/config.yaml",
     "test": "runs/001/config.yaml",
     "prepare": "svgan/mocogan --data.root videos",
@@ -30,13 +30,14 @@ OPTIONS: dict[str, list[tuple[str, tuple[str, ...], str]]] = {
     "Settings": [
         ("-c CONFIG", ALL, "A preset (see: mutoscope presets), a YAML file or a run. Repeat it: later ones win."),
         ("--model.init_from RUN", ("fit", "test"), "What a GAN, geometry, fine-tuning or the probe starts from."),
+        ("--model.condition NAME", ("fit",), "label or first_frame: what steers a GAN's clips."),
         ("--seed_everything N", SCORING, "Fixes the run: 0 by default."),
         ("--trust_code", ALL, "Let a run's config import classes from outside mutoscope."),
         ("--print_config", ALL, "Print every setting, and stop."),
     ],
     "Data": [
         ("--data.root DIR", ALL, "Where the videos or the dataset lie."),
-        ("--data.size N", ("fit", "prepare"), "A frame's width and height, in pixels."),
+        ("--data.size N", ("fit", "prepare"), "A frame's side in pixels, or its height and width, as [48,64]."),
         ("--data.batch_size N", SCORING, "The batch, on each device."),
     ],
     "The run": [

@@ -55,7 +55,7 @@ class Experiment(LightningCLI):
         self._command = command
         self._typed, (self.arguments, self._files) = arguments, expand_configs(arguments)
         if not any(word.startswith(("--config=", "--model", "--data.help")) for word in self.arguments):
-            example = "runs/001/config.yaml" if command in ("validate", "test") else "svgan/quick --data.root DIR"
+            example = "runs/001/config.yaml" if command in ("validate", "test") else "svgan/laptop --data.root DIR"
             typed = (word for word in arguments if word in presets() or RunFolder(expand_home(word)).exists())
             raise UserError(f"Name a config with -c, as in: mutoscope {command} -c {next(typed, example)}")
         super().__init__(
