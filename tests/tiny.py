@@ -14,6 +14,9 @@ TINY = [
 
 
 def tiny_module(backbone="mocogan", width=2, frames=16, **options):
+    if backbone == "layered":
+        image, video = nets.G3ANImageDiscriminator(32, width), nets.MotionDiscriminator(width)
+        return SVGANModule(nets.LayeredGenerator(32, frames, width), image, video, **options)
     if backbone == "g3an":
         image, video = nets.G3ANImageDiscriminator(32, width), nets.G3ANVideoDiscriminator(32, frames, width)
         return SVGANModule(nets.G3ANGenerator(32, frames, width), image, video, **options)

@@ -21,7 +21,7 @@ GAN_VARIANTS = ["bfloat16", "graphed", "compiled"]
 PRESETS = {
     "svgan/mocogan": GAN_VARIANTS,
     "svgan/g3an": GAN_VARIANTS,
-    "svgan/quick": ["bfloat16", "graphed"],
+    "svgan/laptop": GAN_VARIANTS,
     "geometry/chairs": ["bfloat16", "compiled"],
     "geometry/quick": [],
     "action/quick": ["bfloat16", "compiled"],

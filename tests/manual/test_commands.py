@@ -27,7 +27,7 @@ ENCODER = {"width": 4, "stages": 1}
 OVERLAYS = {  # for each family of presets, the model's settings and the data's
     "svgan": (
         {network: {"init_args": {"width": 2}} for network in NETWORKS},
-        {"size": 32, "batch_size": 2, "score_clips": 4},
+        {"size": 32, "stride": 1, "batch_size": 2, "score_clips": 4},
     ),
     "geometry": (ENCODER, {"size": 16, "batch_size": 2, "score_pairs": 2}),
     "action": (ENCODER, {"size": 32, "batch_size": 2, "samples": 2}),

@@ -116,6 +116,7 @@ def test_attention_starts_shut_and_is_unscaled_over_time_then_space():
     torch.testing.assert_close(attention(video), expected)
 
 
-def test_a_size_that_the_backbone_lacks_is_named():
-    with pytest.raises(UserError, match="32, 64 or 128"):
-        nets.MoCoGANGenerator(size=48)
+@pytest.mark.parametrize("size", [8, 129, (24, 96)])
+def test_a_size_that_the_backbone_lacks_is_named(size):
+    with pytest.raises(UserError, match="from 16 to 128"):
+        nets.MoCoGANGenerator(size)

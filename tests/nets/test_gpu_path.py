@@ -45,10 +45,10 @@ def on_device(*shape):
     return torch.empty(shape, device="meta")
 
 
-def gan(backbone, **options):
+def gan(backbone, *labels, **options):
     module = tiny_module(backbone, **options).to("meta")
     module.minimize = lambda network, loss: loss.backward()
-    return module, lambda: module.training_step.__wrapped__(module, on_device(2, 16, 3, 32, 32))
+    return module, lambda: module.training_step.__wrapped__(module, on_device(2, 16, 3, 32, 32), *labels)
 
 
 def geometry(network=None, **options):
@@ -66,6 +66,9 @@ def action(encoder):
 STEPS = {
     "mocogan": lambda: gan("mocogan", diff_augment=True, segment_crop=True),
     "g3an": lambda: gan("g3an", image_task="rotation", video_task="segments"),
+    "layered": lambda: gan(
+        "layered", on_device(2).long(), sparse_frames=[0, 1, 3, 7], condition="label", classes=["a"]
+    ),
     "distillation": geometry,
     "literal distillation": lambda: geometry(loss="squared", distillation_loss="cross_entropy"),
     "pyramid": lambda: geometry(nets.PyramidFlow(2, ["flow", "disparity"]), loss="robust"),

@@ -44,12 +44,11 @@ def test_the_camera_can_pan():
 
 
 def test_real_and_generated_clips_are_cut_to_the_same_sparse_frames():
-    module, shown = tiny_module(lambda_d=0, lambda_g=0, frames=4), []
-    networks = nets.LayeredGenerator(32, 16, 2), *(each.network for each in module.discriminators.values())
-    module = SVGANModule(*networks, lambda_d=0, lambda_g=0, sparse_frames=[0, 1, 3, 7])
+    module, shown = tiny_module("layered", lambda_d=0, lambda_g=0, sparse_frames=[0, 1, 3, 7]), []
     draw = module.generator.frames_at
     module.generator.frames_at = lambda latents, times: shown.append(times) or draw(latents, times)
-    networks[2].register_forward_pre_hook(lambda _, pixels: shown.append(pixels[0][:, :, 0, 0, 0] * 16))
+    video = module.discriminators["video"].network
+    video.register_forward_pre_hook(lambda _, pixels: shown.append(pixels[0][:64, :, 0, 0, 0] * 16))
     quiet_trainer(max_steps=1).fit(module, iter([(torch.arange(16) / 16).view(16, 1, 1, 1).expand(64, 16, 3, 32, 32)]))
     assert shown[0].tolist() == shown[1].tolist()
     assert {tuple(row) for row in shown[0].tolist()} == {(n, n + 1, n + 3, n + 7) for n in range(9)}

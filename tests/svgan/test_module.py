@@ -74,7 +74,7 @@ def test_the_adversarial_signs():
             return 40 * clips.mean((1, 2, 3, 4)) - 20
 
     discriminator, white, black = (
-        MultiTaskDiscriminator(Brightness(), None, False),
+        MultiTaskDiscriminator(Brightness(), None, 1, False),
         *torch.tensor([1.0, 0]).view(2, 1, 1, 1, 1, 1),
     )
     assert discriminator.discriminator_loss(real=white, fake=black) == pytest.approx(0, abs=1e-6)
