@@ -22,8 +22,8 @@ from mutoscope.nets.layers import discriminator_stages, smallest_maps, stage_wid
 PERIODS = (14.0, 40.0)  # frames, at first: each action learns its own
 # Positions run from -1 to 1 over the frame, and speeds are in those units for so many frames.
 SPEED_FRAMES = 8
-START_SPREAD, SPEED_SPREAD, FOREGROUND_RANGE, CAMERA_RANGE = 0.3, 0.2, 1.5, 0.25
-FOREGROUND_ZOOM = 1.25
+START_SPREAD, SPEED_SPREAD, STILL_BELOW = 0.3, 0.5, 0.6
+FOREGROUND_ZOOM, FOREGROUND_RANGE, CAMERA_RANGE = 1.25, 1.5, 0.25
 # A step that suits a kernel would throw the foreground across the frame.
 PATH_GAIN, SWAY_GAIN, LIGHT_GAIN = 0.1, 0.03, 0.1
 GROUP, MOTION_GAIN, STILL_GAIN = 4, 3.0, 0.9
@@ -150,7 +150,9 @@ class LayeredGenerator(VideoGenerator):
 
         angles = torch.atan2(*phases.chunk(2, 2)) + self.rates * rate.exp() * time
         pose = self.pose(torch.cat([action.expand(-1, time.shape[1], -1), 4 * angles.sin(), 4 * angles.cos()], 2))
-        place, velocity = place + F.pad(START_SPREAD * start, (0, 1)), velocity + F.pad(SPEED_SPREAD * speed, (0, 1))
+        # About half of the codes begin still, and half travelling. Training hardly moves codes from one to the other.
+        velocity = velocity + F.pad(SPEED_SPREAD * F.relu(speed - STILL_BELOW), (0, 1))
+        place = place + F.pad(START_SPREAD * start, (0, 1))
         centre = reflected(place + velocity * time / SPEED_FRAMES + SWAY_GAIN * self.sway(pose), FOREGROUND_RANGE)
         zoom = FOREGROUND_ZOOM * (extent / 2).exp()
         # Were each layer to see the other's code, the background would learn to hold whoever stands still.
