@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Self
 
 import torch
-from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -20,8 +19,9 @@ from mutoscope.text import did_you_mean, first_few
 
 # A class's mean must travel several deviations, which takes a plain weight thousands of steps.
 CLASS_GAIN = 5.0
-FITTING_STEPS, FITTING_RATE, PRIOR_WEIGHT = 60, 0.15, 2e-4
-PATCH, PATCH_TOLERANCE, REACH, PIXELS_AT_ONCE = 5, 0.015, 16, 1024
+FITTING_STEPS, FITTING_RATE, PRIOR_WEIGHT = 100, 0.15, 1e-5
+# Two patches that differ by the tolerance are as far apart as two equal ones that lie `REACH` pixels from each other.
+PATCH, PATCH_TOLERANCE, REACH, VOTE, PIXELS_AT_ONCE = 7, 0.015, 16, 5, 1024
 
 
 class ConditionalGenerator(VideoGenerator):
@@ -150,22 +150,28 @@ class FirstFrameGenerator(ConditionalGenerator):
 
     def _fitted(self, noise: Latents, image: Tensor) -> Latents:
         """Sample codes from the encoder's Gaussian, and move each clip's until its first frame is like the image."""
-        mean, spread = (part[0].split(self.lengths) for part in self._gaussian(image[None]))
-        codes = []
-        for code, centre, scale in zip(noise, mean, spread, strict=True):
-            fit = (0, code[0].numel() - len(centre))  # a longer code extends a shorter one
-            codes.append((F.pad(centre, fit) + F.pad(scale, fit).exp() * code.flatten(1)).view(code.shape))
-        starts = [code.clone() for code in codes]
-        optimizer = torch.optim.Adam([code.requires_grad_() for code in codes], FITTING_RATE)
+        # A longer code extends a shorter one, so only as much of it is fitted as a training clip has.
+        given, shapes = [code.flatten(1) for code in noise], self.latent_shapes(self.frames)
+        mean, spread = self._gaussian(image[None])
+        heads = [F.pad(code, (0, n - code.shape[1])) for code, n in zip(given, self.lengths, strict=True)]
+        start = mean + spread.exp() * torch.cat(heads, 1)
+        flat, first = start.clone().requires_grad_(), start.new_zeros(len(start), 1, dtype=torch.int64)
+        optimizer = torch.optim.Adam([flat])
         for step in range(FITTING_STEPS):
             optimizer.param_groups[0]["lr"] = FITTING_RATE * (1 - step / FITTING_STEPS)
             with torch.enable_grad():
-                error = next(self.backbone.pieces(*codes))[:, 0] - image
-                moved = sum((code - start).square().sum() for code, start in zip(codes, starts, strict=True))
-                optimizer.zero_grad()
-                (error.abs().mean((1, 2, 3)).sum() + PRIOR_WEIGHT * moved).backward(inputs=codes)
+                codes = (part.unflatten(1, s) for part, s in zip(flat.split(self.lengths, 1), shapes, strict=True))
+                error = self.backbone.frames_at(Latents(*codes), first)[:, 0] - image
+                error = error - error.mean((2, 3), keepdim=True)  # `by_analogy` mends a tint
+                loss = error.square().mean((1, 2, 3)).sum() + PRIOR_WEIGHT * (flat - start).square().sum()
+                (flat.grad,) = torch.autograd.grad(loss, flat)
             optimizer.step()
-        return Latents(*(code.detach() for code in codes))
+        return Latents(
+            *(
+                torch.cat([head, code.flatten(1)[:, head.shape[1] :]], 1)[:, : code[0].numel()].reshape(code.shape)
+                for head, code in zip(flat.detach().split(self.lengths, 1), noise, strict=True)
+            )
+        )
 
 
 def by_analogy(source: Tensor, target: Tensor, frames: Tensor) -> Tensor:
@@ -174,13 +180,20 @@ def by_analogy(source: Tensor, target: Tensor, frames: Tensor) -> Tensor:
     Each pixel takes the change from the place in `source` whose surroundings look most like its own. So a background
     keeps its texture, and clothes move with their wearer, though the generator has never seen either.
     """
-    places = torch.cartesian_prod(*(torch.arange(side).to(source) for side in source.shape[1:])) / REACH
+    size = source.shape[1:]
+    places = torch.cartesian_prod(*(torch.arange(side).to(source) for side in size)) / REACH
 
-    def patches(frame: Tensor) -> Tensor:
-        pixels = F.unfold(F.pad(frame - 0.5, [PATCH // 2] * 4, "replicate"), PATCH).T
-        return torch.cat([pixels / (PATCH_TOLERANCE * pixels.shape[1] ** 0.5), places], 1)
+    def patches(frame: Tensor, side: int) -> Tensor:
+        return F.unfold(F.pad(frame, [side // 2] * 4, "replicate"), side).T
 
-    keys, changes = patches(source), rearrange(target - source, "c h w -> (h w) c")
-    nearest = [[torch.cdist(part, keys).argmin(1) for part in patches(f).split(PIXELS_AT_ONCE)] for f in frames]
-    moved = changes[torch.stack(list(map(torch.cat, nearest)))]
-    return (frames + moved.mT.reshape(frames.shape)).clamp(0, 1)
+    def described(frame: Tensor) -> Tensor:
+        return torch.cat([patches(frame - 0.5, PATCH) / (PATCH_TOLERANCE * PATCH * 3**0.5), places], 1)
+
+    def changed(frame: Tensor) -> Tensor:
+        nearest = torch.cat([torch.cdist(part, keys).argmin(1) for part in described(frame).split(PIXELS_AT_ONCE)])
+        # Neighbours vote, or the subject would be speckled.
+        votes = F.fold(changes[nearest].T, size, VOTE, padding=VOTE // 2)
+        return frame + votes[:3] / votes[3:]
+
+    keys, changes = described(source), patches(F.pad(target - source, (0, 0, 0, 0, 0, 1), value=1), VOTE)
+    return torch.stack(list(map(changed, frames))).clamp(0, 1)
