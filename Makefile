@@ -30,7 +30,7 @@ demo: .venv/.installed ## Train svgan/laptop for four minutes and write a GIF; D
 	@$(BIN)/mutoscope fit -c svgan/laptop --trainer.max_time 00:00:04:00 $(if $(DATA),--data.root "$$DATA")
 
 test: .venv/.installed-dev ## Run the tests
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.installed-dev ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .

@@ -178,7 +178,7 @@ def test_prepare_reports_what_it_found_and_skipped(cli):
     [
         ("-c svgan/quik", "Did you mean svgan/quick?"),
         ("--data.root nowhere", "nowhere does not exist"),
-        ("--data.size 48", "32, 64 or 128"),
+        ("--data.size 200", "from 16 to 128"),
         ("--data.batch_size 0", "batch_size must be at least 1"),
         ("--data.batch_size 1", "batch_size of 2 or more"),
         ("--model.lambda_d -1", "lambda_d must be at least 0"),

@@ -32,7 +32,8 @@ def packed(left, right, layout="sbs", bars=(0, 0)):
 
 
 def lossy(path, frames, configure=None, **options):
-    return encode(path, frames, "libx264", "yuv420p", {"crf": "16", **options}, configure=configure)
+    """x264's pixels depend on its threads, and by default on the machine."""
+    return encode(path, frames, "libx264", "yuv420p", {"crf": "16", "threads": "2", **options}, configure=configure)
 
 
 def film(path, layout="sbs", bars=(0, 0), seeds=(0,), **options):

@@ -169,7 +169,7 @@ def test_two_ranks_probe_as_one_does(cli, videos):
 def test_an_encoder_comes_from_geometry_and_can_be_frozen(cli, refused, videos):
     geometry = ["--model.width=2", "--data.size=16", "--trainer.max_steps=2", "--trainer.limit_val_batches=0"]
     cli("fit", "-c", "geometry/small", *geometry, "--trainer.default_root_dir=flow")
-    assert "scene/folder" in refused("classify", "flow", videos)
+    assert "--encoder flow" in refused("classify", "flow", videos)
     start = {k.removeprefix("network.encoder."): v for k, v in stored_weights("flow").items() if ".encoder." in k}
     for run, freeze in (("runs/001", True), ("runs/002", False)):
         cli(*FIT, "--data.root", videos, "--model.init_from=flow", f"--model.freeze={freeze}")

@@ -64,7 +64,7 @@ for call in (
     call()
     assert flags() == first_flags
     assert generators() == first_generators
-assert winograd.transforms.cache_info().currsize
+assert winograd._of_a_tile.cache_info().currsize
 assert "mallopt" not in libraries
 """
 

@@ -1,8 +1,11 @@
 """The layered generator, training on sparse frames, and that a GAN learns."""
 
+import json
+from pathlib import Path
+
 import pytest
 import torch
-from tiny import quiet_trainer, tiny_module
+from tiny import TINY, quiet_trainer, tiny_module
 
 from mutoscope import SVGANModule, nets
 from mutoscope.errors import UserError
@@ -52,6 +55,12 @@ def test_real_and_generated_clips_are_cut_to_the_same_sparse_frames():
     quiet_trainer(max_steps=1).fit(module, iter([(torch.arange(16) / 16).view(16, 1, 1, 1).expand(64, 16, 3, 32, 32)]))
     assert shown[0].tolist() == shown[1].tolist()
     assert {tuple(row) for row in shown[0].tolist()} == {(n, n + 1, n + 3, n + 7) for n in range(9)}
+
+
+def test_a_run_that_time_ends_shows_its_last_step(cli):
+    length = "--trainer.max_steps=99999", "--trainer.max_time=00:00:00:01"
+    steps = json.loads(cli("fit", "-c=svgan/laptop", *TINY, *length, "--json").out)["steps"]
+    assert Path(f"run/samples/step-{steps:07}.gif").exists()
 
 
 @pytest.mark.parametrize("frames", [[3], [0, 16], [-1, 2]])

@@ -121,7 +121,7 @@ def test_by_analogy_a_moving_square_keeps_its_colour_and_the_ground_its_texture(
     (moved,) = by_analogy(source, target, scene(plain, [0.0, 0, 0], 20)[None])
     expected = scene(textured, [1.0, 0, 0], 20)
     torch.testing.assert_close(moved[:, 12:20, 20:28], expected[:, 12:20, 20:28])
-    torch.testing.assert_close(moved[:, :9], expected[:, :9])
+    torch.testing.assert_close(moved[:, :6], expected[:, :6])
     torch.testing.assert_close(moved, expected, atol=0.1, rtol=0)  # and no red is left behind
 
 

@@ -26,9 +26,17 @@ class SamplePictures(Callback):
 
     def __init__(self, folder: Path, every: int) -> None:
         self.folder, self.every = folder, every
+        self.undrawn: Any = None
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
-        if not trainer.is_global_zero or not pl_module.is_due(self.every):
+        self.undrawn = batch
+        if pl_module.is_due(self.every):
+            self.on_train_end(trainer, pl_module)
+
+    def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
+        """Draw the latest step, once. Under `max_time`, no step knows that it is the last."""
+        batch, self.undrawn = self.undrawn, None
+        if batch is None or not trainer.is_global_zero:
             return
         for name, picture in pl_module.pictures(batch).items():
             if isinstance(picture, np.ndarray):
