@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from small_features import use_small_features
 from tiny import TINY, assert_same, quiet_trainer, stored_weights, tiny_module
 
 from mutoscope import SVGANModule, load_encoder, load_generator, nets
@@ -44,7 +45,7 @@ def test_labels_come_from_folders_and_a_run_resumes_exactly(preset, cli, refused
     assert SVGANModule.load_from_checkpoint("run/checkpoints/last.ckpt").classes == ["dark", "pale"]
 
 
-def test_labels_come_from_a_table_and_a_new_class_is_refused_on_resuming(cli, refused):
+def test_labels_come_from_a_table_and_a_new_class_is_refused_on_resuming(cli, refused, monkeypatch):
     root = greys("videos", a=0, b=100, c=200)
     Path("labels.csv").write_text("video,label\na.npy,1\nb.npy,2\n")
     command = [
@@ -59,6 +60,8 @@ def test_labels_come_from_a_table_and_a_new_class_is_refused_on_resuming(cli, re
     assert "no row labels it" in cli(*command).err
     assert load_generator("run").generator.classes == ["1", "2"]
     assert sampled(cli, "--label=2").shape == (2, 16, 32, 32, 3)
+    use_small_features(monkeypatch)
+    assert json.loads(cli("validate", "-c", "run", "--json").out)["fvd"] > 0
     Path("labels.csv").write_text("video,label\na.npy,1\nb.npy,2\nc.npy,3\n")
     assert "no class 3" in refused(*command, "--trainer.max_steps=3")
 

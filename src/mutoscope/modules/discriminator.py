@@ -103,7 +103,8 @@ def feature_shape(discriminator: Discriminator, *pixels: int) -> torch.Size:
         features = discriminator.eval().features(torch.zeros(shape, device=next(discriminator.parameters()).device))
         discriminator.judge(features)
     except RuntimeError as error:
-        raise UserError(f"{name} can't take {shape}: {error}. Give it the generator's size and frames.") from error
+        remedy = "Give it the generator's size and frames, and leave out sparse_frames if it needs whole clips."
+        raise UserError(f"{name} can't take {shape}: {error}. {remedy}") from error
     finally:
         discriminator.train()
     if features.ndim != len(shape):
