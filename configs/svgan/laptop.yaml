@@ -1,4 +1,4 @@
-# The best 64×64 generator that two cores train in an hour, for any folder of videos
+# Our best 64×64 generator for an hour on two cores, for any folder of videos
 save_every: 500
 model:
   class_path: mutoscope.SVGANModule

@@ -1,4 +1,4 @@
-# The demo: svgan/small with plus and both pretext tasks, in a few minutes on two cores
+# svgan/small with plus and both pretext tasks, in a few minutes on two cores
 extends: [svgan/small, svgan/plus]
 model:
   init_args:
